@@ -1,0 +1,347 @@
+"""Measure how well predicted probabilities match what happens."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+from sklearn.utils.metadata_routing import MetadataRequest
+
+__all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
+
+_Floats = NDArray[np.float64]
+_Indices = NDArray[np.intp]
+
+# Loose enough for float32 arithmetic and for probabilities saved with a few digits.
+_ROW_SUM_TOLERANCE = 1e-3
+_Z_95 = ndtri(0.975)
+
+
+@dataclass(frozen=True, eq=False)
+class ReliabilityCurve:
+    """Predicted against observed frequency, in bins of ascending confidence.
+
+    Attributes
+    ----------
+    confidence : ndarray of shape (n_bins,)
+        The mean predicted probability of each bin.
+    accuracy : ndarray of shape (n_bins,)
+        How often the prediction came true.
+    lower, upper : ndarray of shape (n_bins,)
+        The 95% Wilson interval of `accuracy`. Weighted bins count as ``(Σw)² / Σw²`` rows.
+    count : ndarray of shape (n_bins,)
+        The number of rows, leaving out those of weight 0.
+    weight : ndarray of shape (n_bins,)
+        Their total weight.
+    histogram : ndarray of shape (20,)
+        The share of the weight in each twentieth of the range of confidence, 0 to 1.
+    """
+
+    confidence: _Floats
+    accuracy: _Floats
+    lower: _Floats
+    upper: _Floats
+    count: _Indices
+    weight: _Floats
+    histogram: _Floats
+
+    @property
+    def error(self) -> float:
+        """The calibration error: the weighted mean gap between confidence and accuracy."""
+        return float(np.average(np.abs(self.confidence - self.accuracy), weights=self.weight))
+
+
+def reliability_curve(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    n_bins: int = 15,
+    label: Any = None,
+    sample_weight: ArrayLike | None = None,
+) -> ReliabilityCurve:
+    """Compare confidence with accuracy, in bins of equal mass.
+
+    Tied confidences share a bin, so the order of the rows doesn't matter and there may be fewer
+    than `n_bins` bins.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_proba : array-like of shape (n_samples, n_classes) or (n_samples,)
+        Probabilities, as from ``predict_proba``. A vector is that of the second of two classes.
+    labels : array-like of shape (n_classes,), default=None
+        The label of each column, in order: the model's ``classes_``. By default, the sorted
+        labels of `y_true`.
+    n_bins : int, default=15
+        The number of bins.
+    label : label, default=None
+        Follow the probability of this one class. By default, that of each row's top label.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Non-negative weights.
+
+    Returns
+    -------
+    ReliabilityCurve
+        Each bin's confidence, accuracy, interval and size.
+    """
+    truth, probabilities, classes, weight = _check_inputs(y_true, y_proba, labels, sample_weight)
+    if label is None:
+        return _top_label_curve(truth, probabilities, weight, n_bins)
+    if label not in classes.tolist():
+        raise ValueError(f"label={label!r} is not one of the classes, {classes}.")
+    column = classes.tolist().index(label)
+    return _curve(probabilities[:, column], truth == column, weight, n_bins)
+
+
+def calibration_error(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    n_bins: int = 15,
+    kind: Literal["top-label", "class-wise"] = "top-label",
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return the mean gap between confidence and accuracy, over bins of equal mass.
+
+    Chance alone leaves a gap: up to about ``0.4 * sqrt(n_bins / n_samples)`` for a perfectly
+    calibrated model.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_proba : array-like of shape (n_samples, n_classes) or (n_samples,)
+        Probabilities, as from ``predict_proba``. A vector is that of the second of two classes.
+    labels : array-like of shape (n_classes,), default=None
+        The label of each column, in order: the model's ``classes_``. By default, the sorted
+        labels of `y_true`.
+    n_bins : int, default=15
+        The number of bins. Tied confidences share a bin.
+    kind : {"top-label", "class-wise"}, default="top-label"
+        Judge each row's highest probability, or each class's column and average the classes.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Non-negative weights.
+
+    Returns
+    -------
+    float
+        Between 0 and 1; lower is better.
+    """
+    if kind not in ("top-label", "class-wise"):
+        raise ValueError(f"kind must be 'top-label' or 'class-wise'; got {kind!r}.")
+    truth, probabilities, _, weight = _check_inputs(y_true, y_proba, labels, sample_weight)
+    if kind == "top-label":
+        return _top_label_curve(truth, probabilities, weight, n_bins).error
+    errors = [
+        _curve(confidence, truth == column, weight, n_bins).error
+        for column, confidence in enumerate(probabilities.T)
+    ]
+    return float(np.mean(errors))
+
+
+@dataclass(frozen=True, repr=False)
+class _NegLogLossScorer:
+    """Score a classifier by its negative log loss, reading the columns from its ``classes_``.
+
+    Pass it as ``scoring=``. Unlike ``"neg_log_loss"``, it works when a test fold lacks a class.
+    It uses ``predict_log_proba`` where there is one, so confident mistakes count in full. A
+    probability of exactly 0 counts as machine epsilon, as in scikit-learn.
+
+    Parameters
+    ----------
+    estimator : fitted classifier or Pipeline
+        The model to score.
+    X : array-like or sparse matrix
+        The rows to predict.
+    y_true : array-like of shape (n_samples,)
+        Their labels, all of which the model must know.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Non-negative weights. Under metadata routing, they are requested by default.
+
+    Returns
+    -------
+    float
+        The mean log-probability of the true labels; higher is better.
+    """
+
+    _weight_request: bool | str | None = True
+
+    def __call__(
+        self, estimator: Any, X: Any, y_true: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        has_logs = hasattr(estimator, "predict_log_proba")
+        # Other libraries' models take the log of 0.
+        with np.errstate(divide="ignore"):
+            predicted = np.asarray(
+                estimator.predict_log_proba(X) if has_logs else np.log(estimator.predict_proba(X))
+            )
+        truth = _columns_of(
+            _check_labels(y_true, len(predicted)),
+            np.asarray(estimator.classes_),
+            "The model never saw it in training. Declare every label, as in "
+            "SoftmaxRegression(classes=np.unique(y)).",
+        )
+        weight = _check_weight(sample_weight, len(truth))
+        scores = predicted[np.arange(len(truth)), truth].astype(np.float64)
+        if np.isnan(scores).any():
+            raise ValueError("The model's probabilities contain NaN.")
+        scores[scores == -np.inf] = np.log(np.finfo(predicted.dtype).eps)
+        return float(np.average(scores, weights=weight))
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "_NegLogLossScorer":
+        """Return a copy that takes weights (True), ignores them (False) or reads an alias."""
+        return _NegLogLossScorer(sample_weight)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Tell scikit-learn's metadata routing about `sample_weight`."""
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # A weighted search with a dict of scorers calls this on each, and fails without it.
+        return True
+
+    def __repr__(self) -> str:
+        return "neg_log_loss_scorer"
+
+
+neg_log_loss_scorer = _NegLogLossScorer()
+
+
+def _top_label_curve(
+    truth: _Indices, probabilities: NDArray[Any], weight: _Floats, n_bins: int
+) -> ReliabilityCurve:
+    top = probabilities.argmax(axis=1)
+    return _curve(probabilities[np.arange(len(top)), top], top == truth, weight, n_bins)
+
+
+def _curve(
+    confidence: NDArray[Any], came_true: NDArray[np.bool_], weight: _Floats, n_bins: int
+) -> ReliabilityCurve:
+    if not isinstance(n_bins, Integral) or n_bins < 1:
+        raise ValueError(f"n_bins must be a positive integer; got {n_bins!r}.")
+    # Scaling by a power of two is exact, and keeps the squares below in range.
+    exponent = np.frexp(weight.max())[1]
+    weight = np.ldexp(weight, -exponent)
+    kept = weight > 0
+    confidence, came_true, weight = confidence[kept].astype(float), came_true[kept], weight[kept]
+    bins = _equal_mass_bins(confidence, weight, n_bins)
+
+    mass = np.bincount(bins, weight)
+    accuracy = np.bincount(bins, weight * came_true) / mass
+    # Wilson's interval, in terms of z² over the effective number of rows.
+    spread = _Z_95**2 * np.bincount(bins, (weight / mass[bins]) ** 2)
+    centre = (accuracy + spread / 2) / (1 + spread)
+    radius = np.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4) / (1 + spread)
+    histogram = np.histogram(np.minimum(confidence, 1), 20, range=(0, 1), weights=weight)[0]
+    return ReliabilityCurve(
+        confidence=np.bincount(bins, weight * confidence) / mass,
+        accuracy=accuracy,
+        lower=np.clip(centre - radius, 0, accuracy),
+        upper=np.clip(centre + radius, accuracy, 1),
+        count=np.bincount(bins),
+        weight=np.ldexp(mass, exponent),
+        histogram=histogram / mass.sum(),
+    )
+
+
+def _equal_mass_bins(confidence: _Floats, weight: _Floats, n_bins: int) -> _Indices:
+    """Give each group of tied rows the bin that holds the middle of its mass; skip empty bins."""
+    group = np.unique(confidence, return_inverse=True)[1]
+    mass = np.bincount(group, weight)
+    cumulative = np.cumsum(mass)
+    position = (cumulative - mass / 2) * n_bins / cumulative[-1]
+    # A middle that lies on an edge goes up, however the weights' sums were rounded.
+    bins = np.minimum(np.floor(position + 1e-9), n_bins - 1)
+    return np.unique(bins, return_inverse=True)[1][group]
+
+
+def _check_inputs(
+    y_true: ArrayLike, y_proba: ArrayLike, labels: ArrayLike | None, sample_weight: ArrayLike | None
+) -> tuple[_Indices, NDArray[Any], NDArray[Any], _Floats]:
+    """Return each row's true column, the probabilities, the columns' labels and the weights."""
+    probabilities = _check_probabilities(y_proba)
+    n_samples, n_classes = probabilities.shape
+    y = _check_labels(y_true, n_samples)
+    advice = "Pass labels=model.classes_, the label of each column in order."
+    try:
+        classes = np.unique(y) if labels is None else np.asarray(labels)
+    except TypeError as error:
+        raise ValueError("y_true has missing labels, or labels of mixed types.") from error
+    if np.any(classes != classes):
+        raise ValueError("Labels must not be missing; found NaN.")
+    if classes.shape != (n_classes,) or len(set(classes.tolist())) != n_classes:
+        source = "y_true" if labels is None else "labels"
+        raise ValueError(
+            f"y_proba has {n_classes} columns, which need as many distinct labels, but {source} "
+            f"has {np.array2string(classes, threshold=20)}. {advice}"
+        )
+    truth = _columns_of(y, classes, advice)
+    return truth, probabilities, classes, _check_weight(sample_weight, n_samples)
+
+
+def _check_probabilities(y_proba: ArrayLike) -> NDArray[Any]:
+    probabilities = np.asarray(y_proba)
+    if probabilities.dtype != np.float32:
+        probabilities = probabilities.astype(np.float64, copy=False)
+    if probabilities.ndim == 1:
+        probabilities = np.column_stack([1 - probabilities, probabilities])
+    if probabilities.ndim != 2 or probabilities.size == 0:
+        raise ValueError(
+            f"y_proba must be a non-empty table of rows × classes; got shape {np.shape(y_proba)}."
+        )
+    lowest, highest = probabilities.min(), probabilities.max()
+    if np.isnan(lowest):
+        raise ValueError("y_proba contains NaN.")
+    if lowest < 0 or highest > 1 + _ROW_SUM_TOLERANCE:
+        raise ValueError(
+            f"y_proba must lie between 0 and 1, but runs from {lowest:.4g} to {highest:.4g}. "
+            "Pass the output of predict_proba."
+        )
+    sums = probabilities.sum(axis=1)
+    worst = np.abs(sums - 1).argmax()
+    if abs(sums[worst] - 1) > _ROW_SUM_TOLERANCE:
+        raise ValueError(f"Rows of y_proba must sum to 1; row {worst} sums to {sums[worst]:.4g}.")
+    return probabilities
+
+
+def _check_labels(y_true: ArrayLike, n_samples: int) -> NDArray[Any]:
+    y = np.asarray(y_true)
+    if y.shape not in ((n_samples,), (n_samples, 1)):
+        raise ValueError(
+            f"y_true must have one label for each of the {n_samples} rows; got shape {y.shape}."
+        )
+    return y.ravel()
+
+
+def _columns_of(y: NDArray[Any], classes: NDArray[Any], advice: str) -> _Indices:
+    # A dict needs neither sorted classes nor labels that can be compared with each other.
+    columns = {label: column for column, label in enumerate(classes.tolist())}
+    try:
+        return np.fromiter(map(columns.__getitem__, y.tolist()), np.intp, len(y))
+    except KeyError as error:
+        raise ValueError(
+            f"y_true has the label {error.args[0]!r}, which is not among the classes "
+            f"{np.array2string(classes, threshold=20)}. {advice}"
+        ) from None
+
+
+def _check_weight(sample_weight: ArrayLike | None, n_samples: int) -> _Floats:
+    if sample_weight is None:
+        return np.ones(n_samples)
+    weight = np.asarray(sample_weight, dtype=np.float64)
+    if weight.shape != (n_samples,):
+        raise ValueError(f"sample_weight must have shape ({n_samples},); got {weight.shape}.")
+    if not np.isfinite(weight).all():
+        raise ValueError("sample_weight contains NaN or infinity.")
+    if weight.min() < 0:
+        raise ValueError("sample_weight contains negative weights.")
+    if not weight.any():
+        raise ValueError("sample_weight is all zero.")
+    return weight

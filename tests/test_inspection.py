@@ -1,0 +1,134 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from multilogit.inspection import explain, top_features
+
+TEXTS = ["goal goal match", "goal team", "vote vote law", "vote party", "chip chip app", "chip web"]
+TOPICS = ["sports", "sports", "politics", "politics", "technology", "technology"]
+
+
+def model_with(coefficients, intercepts):
+    model = LogisticRegression()
+    model.coef_, model.intercept_ = np.array(coefficients, float), np.array(intercepts, float)
+    model.classes_ = np.arange(max(2, len(model.coef_)))
+    model.n_features_in_ = model.coef_.shape[1]
+    return model
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    seed=st.integers(0, 10_000),
+    n_rows=st.sampled_from([1, 3, 5]),
+    container=st.sampled_from([np.array, np.ndarray.tolist, sparse.csc_matrix, sparse.coo_array]),
+    label=st.sampled_from([None, 0, 1]),
+)
+def test_contributions_sum_to_the_centred_logit(seed, n_rows, container, label):
+    rng = np.random.default_rng(seed)
+    model = model_with(rng.normal(size=(n_rows, 6)), rng.normal(size=n_rows))
+    X = rng.poisson(0.5, size=(8, 6))
+    logs = model.predict_log_proba(X)
+    centred = logs - logs.mean(axis=1, keepdims=True)
+    explanations = explain(model, container(X), label=label)
+    expected_labels = model.predict(X) if label is None else [label] * 8
+    assert_array_equal([each.label for each in explanations], expected_labels)
+    for row, each in enumerate(explanations):
+        assert each.logit == pytest.approx(centred[row, each.label], abs=1e-7)
+        assert each.probability == pytest.approx(np.exp(logs[row, each.label]))
+        assert set(each.features) == {f"x{column}" for column in np.flatnonzero(X[row])}
+
+
+def test_two_classes_by_hand():
+    model = model_with([[2, -6, 0]], [1])
+    assert top_features(model) == {0: [("x1", 3)], 1: [("x0", 1)]}
+    # Column 1 is stored twice, out of order.
+    X = sparse.csr_array(([1.0, 4.0, 1.0, 9.0], [1, 0, 1, 2], [0, 4]), shape=(1, 3))
+    (explanation,) = explain(model, X, label=0)
+    assert explanation.features.tolist() == ["x1", "x0"]
+    assert_allclose(explanation.contributions, [2 * 3, 4 * -1])
+    assert explanation.intercept == -0.5
+    assert_array_equal(X.indices, [1, 0, 1, 2])
+
+
+def test_top_features_are_centred_and_skip_zeroed_coefficients():
+    model = model_with([[0, 3, 7], [0, 0, 1], [-3, 0, 1]], [0, 0, 0])
+    assert top_features(model) == {0: [("x2", 4), ("x1", 2)], 1: [], 2: []}
+    assert top_features(model.sparsify(), n=1)[0] == [("x2", 4)]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(CountVectorizer(), "passthrough", LogisticRegression()),
+        make_pipeline(FunctionTransformer(list), CountVectorizer(), LogisticRegression()),
+        make_pipeline(
+            make_pipeline(CountVectorizer()),
+            make_pipeline(TfidfTransformer(), LogisticRegression()),
+        ),
+    ],
+)
+def test_words_are_named_through_pipelines(model):
+    model.fit(TEXTS, TOPICS)
+    best = {label: pairs[0][0] for label, pairs in top_features(model).items()}
+    assert best == {"sports": "goal", "politics": "vote", "technology": "chip"}
+    (explanation,) = explain(model, "vote vote for the team")
+    assert explanation.features.tolist() == ["vote", "team"]
+    assert explanation.probability == pytest.approx(model.predict_proba(["vote vote team"]).max())
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
+def test_columns_of_a_frame_are_named(steps):
+    frame = pd.DataFrame({"up": [0.0, 1, 2, 3], "down": [3.0, 2, 1, 0]})
+    model = make_pipeline(*steps, LogisticRegression()).fit(frame, [0, 0, 1, 1])
+    assert [pairs[0][0] for pairs in top_features(model).values()] == ["down", "up"]
+    with pytest.raises(ValueError, match="feature names"):
+        explain(model, frame[["down", "up"]])
+
+
+def test_hashed_text_stays_sparse():
+    vectorizer = HashingVectorizer(n_features=2**14)
+    model = make_pipeline(vectorizer, LogisticRegression()).fit(TEXTS, TOPICS)
+    tracemalloc.start()
+    try:
+        explanations = explain(model, ["goal"] * 1000)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1000 * 2**14
+    assert explanations[-1].features.tolist() == [f"x{vectorizer.transform(['goal']).indices[0]}"]
+
+
+def test_printing_is_short_and_adds_up():
+    model = model_with([np.arange(1, 31)], [4])
+    explanations = explain(model, np.ones((500, 30)))
+    terms = [float(line.split()[-1]) for line in repr(explanations[0]).splitlines()[1:]]
+    assert len(terms) < 30
+    assert sum(terms) == (sum(range(1, 31)) + 4) / 2
+    assert len(repr(explanations).splitlines()) < 500
+    assert "x29 +15" in repr(top_features(model))
+
+
+def test_bad_input():
+    model = model_with([[1, 2]], [0])
+    with pytest.raises(ValueError, match="not one of the classes"):
+        explain(model, [[1, 1]], label="other")
+    with pytest.raises(ValueError, match="vectorizer"):
+        explain(model, "some text")
+    with pytest.raises(ValueError, match="positive integer"):
+        top_features(model, n=0)
+    with pytest.raises(ValueError, match="linear classifier"):
+        top_features(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+    with pytest.raises(NotFittedError):
+        top_features(LogisticRegression())
