@@ -1,0 +1,54 @@
+"""A cache-sized block of rows in working columns, and the products that the objective needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from multilogit._typing import Array, Matrix
+
+# Below this many classes, reductions over the classes of a row vectorize only across rows.
+_FEW_CLASSES = 48
+
+
+@dataclass
+class Block:
+    """Rows × working columns, with each row's class index and weight (None for all ones).
+
+    Logits and everything shaped like them are classes × rows, in either memory order.
+    """
+
+    matrix: Matrix
+    labels: Array
+    weights: Array | None
+    seed: tuple[int, int]
+
+    def logits(self, coefficients: Array) -> Array:
+        """Multiply by `coefficients`, columns × classes."""
+        if not sparse.issparse(self.matrix):
+            return coefficients.T @ self.matrix.T
+        logits = (self.matrix @ coefficients).T
+        return np.ascontiguousarray(logits) if len(logits) < _FEW_CLASSES else logits
+
+    def column_sums(self, row_values: Array) -> Array:
+        """Sum each column times each class's `row_values`; columns × classes."""
+        return self.matrix.T @ row_values.T
+
+    def squared(self) -> "Block":
+        """The same rows with every entry squared."""
+        return Block(self.matrix**2, self.labels, self.weights, self.seed)
+
+    def dense_columns(self, rows: Array | slice, columns: Array) -> Array:
+        """A dense part of the matrix."""
+        matrix = self.matrix
+        if sparse.issparse(matrix):
+            return matrix[:, columns].tocsr()[rows].toarray()
+        return matrix[rows] if len(columns) == matrix.shape[1] else matrix[:, columns][rows]
+
+    def true_entries(self, logits: Array) -> Array:
+        """Where each row's own class lies in the memory of `logits`."""
+        steps = (logits.strides[0] // logits.itemsize, logits.strides[1] // logits.itemsize)
+        positions = self.labels.astype(np.intp)
+        positions *= steps[0]
+        positions += np.arange(0, len(positions) * steps[1], steps[1])
+        return positions

@@ -1,0 +1,95 @@
+"""Labels and weights: checking them, counting them, and turning them into class indices."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from multilogit._typing import Array
+
+
+@dataclass
+class Census:
+    """The labels seen, sorted, with the total weight and the number of weighted rows of each."""
+
+    labels: Array
+    weights: Array
+    counts: Array
+    lightest: float
+
+    def __add__(self, other: "Census") -> "Census":
+        labels, index = distinct(np.concatenate([self.labels, other.labels]))
+        return Census(
+            labels,
+            np.bincount(index, np.append(self.weights, other.weights)),
+            np.bincount(index, np.append(self.counts, other.counts)),
+            min(self.lightest, other.lightest),
+        )
+
+
+@dataclass
+class Encoding:
+    """For each of the sorted `labels`, its class index in the fit and a factor on its weights."""
+
+    labels: Array
+    codes: Array
+    factors: Array
+    n_classes: int
+
+
+def distinct(y: Any, name: str = "y") -> tuple[Array, Array]:
+    """The sorted distinct labels of `y`, and each row's index into them."""
+    if isinstance(y, list | tuple) and len(set(map(type, y))) > 1 and str in map(type, y):
+        y = np.array(y, dtype=object)  # NumPy would turn NaN and numbers into strings
+    if not (type(y) is np.ndarray and y.ndim == 1):
+        y = column_or_1d(y if hasattr(y, "iloc") else np.asarray(y), warn=True)
+    if y.dtype.kind == "O":
+        return _distinct_objects(y.tolist(), name)
+    labels = np.unique(y)
+    if y.dtype.kind in "fmM" and np.isnan(labels).any():
+        raise _missing(name)
+    if y.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"Input {name} contains infinity, which is not a label.")
+    if y.dtype.kind == "c" or (y.dtype.kind == "f" and (labels != labels.round()).any()):
+        raise ValueError(
+            f"Unknown label type: continuous. {name} must hold class labels; for a number, use "
+            "a regressor or bin it first."
+        )
+    return labels, np.searchsorted(labels, y).astype(np.min_scalar_type(len(labels)))
+
+
+def _distinct_objects(values: list[Any], name: str) -> tuple[Array, Array]:
+    seen = set(values)
+    # NaN, NaT and pandas' NA are the values that do not equal themselves.
+    if any(value is None or str(value == value) != "True" for value in seen):
+        raise _missing(name)
+    if not all(isinstance(value, str) for value in seen):
+        kinds = ", ".join(sorted({type(value).__name__ for value in seen}))
+        raise ValueError(
+            f"Unknown label type: {name} is an array of objects ({kinds}). Make the labels all "
+            "strings, or give them a numeric type."
+        )
+    index = {label: position for position, label in enumerate(sorted(seen))}
+    codes = np.fromiter(map(index.__getitem__, values), np.min_scalar_type(len(seen)), len(values))
+    return np.array(list(index), dtype=object), codes
+
+
+def _missing(name: str) -> ValueError:
+    return ValueError(f"Input {name} contains NaN or another missing label. Drop those rows.")
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """`sample_weight` as float64, one for each row."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight contains NaN or infinity.")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight must not be negative, but it holds {weights.min():g}.")
+    return weights

@@ -1,0 +1,107 @@
+"""One thread's or one worker's share of the rows."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from multilogit._data.block import Block
+from multilogit._data.columns import Columns
+from multilogit._data.survey import Survey, survey
+from multilogit._data.threads import Threads
+from multilogit._typing import Array, Matrix
+
+_BLOCK_LOGITS = 2**17
+_BLOCK_ENTRIES = 2**19
+
+
+@dataclass
+class Shard:
+    """Consecutive raw rows, which are read as blocks of working columns.
+
+    Rows of weight zero are skipped, so they are exactly as if absent.
+    """
+
+    number: int
+    pieces: list[tuple[Matrix, Array, Array | None]]
+    threads: Threads | None = None
+    columns: Columns | None = None
+    # The widest precision, in bytes, in which loaded blocks are kept between passes.
+    kept_itemsize: int = 0
+    _kept: dict[int, Block] = field(default_factory=dict)
+
+    @classmethod
+    def cut(
+        cls,
+        number: int,
+        X: Matrix,
+        labels: Array,
+        weights: Array | None,
+        n_classes: int,
+        threads: Threads | None = None,
+    ) -> "Shard":
+        """Cut a dense or CSR matrix into pieces of one block each."""
+        pieces = []
+        for rows in even_slices(X.shape[0], -(-X.shape[0] // _block_rows(X, n_classes))):
+            piece = X if rows == slice(0, X.shape[0]) else X[rows]
+            if sparse.issparse(piece):
+                # By column, the products run through the coefficients once, in order.
+                piece = sparse.csc_array(piece.tocsc(), dtype=np.float64)
+                piece.sum_duplicates()
+            if weights is None or weights[rows].any():
+                pieces.append((piece, labels[rows], None if weights is None else weights[rows]))
+        return cls(number, pieces, threads)
+
+    def survey(self) -> Survey | None:
+        surveys = (
+            survey(self._raw(index)[0], (self.number, index), find_centre=index == 0)
+            for index in range(len(self.pieces))
+        )
+        return reduce(add, surveys) if self.pieces else None
+
+    def in_columns(self, columns: Columns, kept_itemsize: int) -> "Shard":
+        return replace(self, columns=columns, kept_itemsize=kept_itemsize, _kept={})
+
+    def blocks(self, dtype: DTypeLike) -> Iterator[Block]:
+        """Each block in turn, in the given precision."""
+        assert self.columns is not None
+        for index in range(len(self.pieces)):
+            self._check_cancelled()
+            block = self._kept.get(index)
+            if block is None or block.matrix.dtype != dtype:
+                self._kept.pop(index, None)
+                X, labels, weights = self._raw(index)
+                weights = None if weights is None else weights.astype(dtype)
+                block = Block(self.columns.load(X, dtype), labels, weights, (self.number, index))
+                if np.dtype(dtype).itemsize <= self.kept_itemsize:
+                    self._kept[index] = block
+            yield block
+
+    def _raw(self, index: int) -> tuple[Matrix, Array, Array | None]:
+        self._check_cancelled()
+        X, labels, weights = self.pieces[index]
+        if weights is None or weights.all():
+            return X, labels, weights
+        rows = np.flatnonzero(weights)
+        return X[rows], labels[rows], weights[rows]
+
+    def _check_cancelled(self) -> None:
+        if self.threads is not None and self.threads.cancelled:
+            raise CancelledError
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    """Cut `range(length)` into `count` slices of nearly equal size."""
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def _block_rows(X: Matrix, n_classes: int) -> int:
+    # Each block yields a whole gradient, so it needs enough rows to be worth that.
+    if sparse.issparse(X):
+        return max(2 * _BLOCK_LOGITS // n_classes, min(X.shape[1], 2**24 // n_classes), 1)
+    return max(min(_BLOCK_LOGITS // n_classes, _BLOCK_ENTRIES // X.shape[1]), 128)

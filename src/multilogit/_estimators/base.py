@@ -1,0 +1,144 @@
+"""What both estimators share: a fitted linear model and its predictions."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from multilogit._data.apply import apply_model
+from multilogit._data.table import check_features
+from multilogit._estimators.parameters import check_parameters
+from multilogit._estimators.training import Training, warn_if_unfinished
+from multilogit._solver import Solution
+from multilogit._typing import Array
+from multilogit.special import log_softmax, softmax
+
+if TYPE_CHECKING:
+    from sklearn.linear_model import LogisticRegression
+
+FORMAT_VERSION = 1
+
+
+class SoftmaxModel(ClassifierMixin, BaseEstimator):
+    """A classifier whose logits are `X @ coef_.T + intercept_`."""
+
+    fit_intercept: bool
+    l1_ratio: float
+    tol: float
+    classes_: Array
+    coef_: Array
+    intercept_: Array
+    n_features_in_: int
+
+    def decision_function(self, X: Any) -> Array:
+        """The logits, of shape (n_samples, n_classes).
+
+        For two classes, the log-odds of `classes_[1]`, of shape (n_samples,).
+        """
+        return self._apply(X, _scores)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable label of each row, of shape (n_samples,)."""
+        return self._apply(X, _labels)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities, of shape (n_samples, n_classes), in the order of `classes_`."""
+        return self._apply(X, _probabilities)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Log-probabilities, which stay finite where the probabilities round to zero."""
+        return self._apply(X, _log_probabilities)
+
+    def to_sklearn(self) -> "LogisticRegression":
+        """A fitted `LogisticRegression` that makes the same predictions, for export."""
+        from sklearn.linear_model import LogisticRegression
+
+        check_is_fitted(self)
+        model = LogisticRegression(fit_intercept=self.fit_intercept, **self._sklearn_parameters())
+        for name in ("classes_", "coef_", "intercept_", "n_iter_", "feature_names_in_"):
+            if hasattr(self, name):
+                setattr(model, name, getattr(self, name).copy())
+        model.n_features_in_ = self.n_features_in_
+        return model
+
+    def _sklearn_parameters(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _apply(self, X: Any, finish: Callable[..., Array]) -> Array:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self)
+        features = check_features(X)
+        # On one row, scikit-learn's check costs more than the prediction.
+        is_bare = isinstance(X, np.ndarray) or sparse.issparse(X)
+        if not is_bare or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        dtype = np.float32 if features.dtype == np.float32 else np.float64
+        finish = partial(finish, classes=self.classes_, dtype=dtype)
+        return apply_model(features, self.coef_, self.intercept_, finish)
+
+    @contextmanager
+    def _fitting(self, y: Any) -> Iterator[None]:
+        """Check the parameters, and put back the previous state if the fit does not finish."""
+        check_parameters(self)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        previous = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = previous
+            raise
+
+    def _keep(self, training: Training, solution: Solution) -> None:
+        self.classes_ = training.classes.labels
+        self.coef_, self.intercept_ = training.to_model(solution.coefficients)
+        self.n_iter_ = np.array([solution.n_iterations], dtype=np.int32)
+        self.suboptimality_ = float(solution.suboptimality)
+        warn_if_unfinished(solution, self.tol)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if state.pop("_format_version") > FORMAT_VERSION:
+            raise ValueError("This model was saved by a newer multilogit. Upgrade to open it.")
+        super().__setstate__(state)
+
+
+def _by_class(logits: Array) -> Array:
+    if logits.shape[1] > 1:
+        return logits
+    both = np.zeros((2, len(logits)))
+    both[1] = logits[:, 0]
+    return both.T
+
+
+def _scores(logits: Array, classes: Array, dtype: type) -> Array:
+    return (logits[:, 0] if len(classes) == 2 else logits).astype(dtype, copy=False)
+
+
+def _labels(logits: Array, classes: Array, dtype: type) -> Array:
+    return classes.take(logits[:, 0] > 0 if len(classes) == 2 else logits.argmax(axis=1))
+
+
+def _probabilities(logits: Array, classes: Array, dtype: type) -> Array:
+    return softmax(_by_class(logits)).astype(dtype, copy=False)
+
+
+def _log_probabilities(logits: Array, classes: Array, dtype: type) -> Array:
+    values = log_softmax(_by_class(logits))
+    return np.maximum(values, np.finfo(dtype).min, out=values).astype(dtype, copy=False)

@@ -1,0 +1,112 @@
+"""Which classes a model has, which of them the fit sees, and how much their rows weigh."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from multilogit._data.labels import Census, Encoding, distinct
+from multilogit._typing import Array
+
+_MOST_UNDECLARED_SINGLETONS = 2_000
+
+
+class Classes:
+    """`labels` are all the model's classes; those `present` have weight, and are fitted alone."""
+
+    def __init__(self, census: Census, declared: Any, class_weight: Any) -> None:
+        self.labels = _all_labels(census, declared)
+        position = positions(census.labels, self.labels)
+        if (position < 0).any():
+            raise ValueError(
+                f"y has the label {census.labels[position < 0].tolist()[0]!r}, which is not in "
+                "classes. cross_val_predict and ensembles recode labels to integers: leave "
+                "classes unset there."
+            )
+        factors = _class_factors(class_weight, census, self.labels, position)
+        weights = census.weights * factors
+        has_weight = weights > 0
+        if not has_weight.any():
+            raise ValueError("The weights are all zero: there is nothing to fit.")
+        if has_weight.sum() == 1:
+            raise ValueError(
+                f"The rows that have weight are all of one class, "
+                f"{census.labels[has_weight].tolist()[0]!r}; a fit needs at least two classes."
+            )
+        self.present = position[has_weight]
+        self.n_rows = int(census.counts[has_weight].sum())
+        # The solver sees weights of mean 1, whatever their units.
+        self.mean_weight = weights.sum() / self.n_rows
+        self.weights = weights[has_weight] / self.mean_weight
+        self.lightest_weight = census.lightest * factors[has_weight].min() / self.mean_weight
+        self._effective_size = max(self.n_rows, weights.sum(), census.weights.sum())
+        codes = (np.cumsum(has_weight) - 1).clip(0).astype(np.min_scalar_type(len(weights)))
+        self.encoding = Encoding(census.labels, codes, factors / self.mean_weight, len(self.present))
+
+    @property
+    def has_absent(self) -> bool:
+        return len(self.present) < len(self.labels)
+
+    def with_absent(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
+        """Extend a model of the present classes, features × outputs, to all the classes.
+
+        An absent class has the mean logit less a constant. No row's best logit is below the
+        mean, so its probability is under 1 / total weight on every row.
+        """
+        if not self.has_absent:
+            return coef, intercept
+        model = by_class(np.vstack([coef, intercept]))
+        whole = np.repeat(model.mean(axis=1, keepdims=True), len(self.labels), axis=1)
+        whole[-1] -= np.log(self._effective_size * (len(self.labels) - len(self.present)))
+        whole[:, self.present] = model
+        return whole[:-1], whole[-1]
+
+    def matched(self, labels: Array, coef: Array, intercept: Array) -> tuple[Array, Array]:
+        """Restate a model of the classes `labels`, features × outputs, for the present classes."""
+        model = by_class(np.vstack([coef, intercept]))
+        position = positions(self.labels[self.present], labels)
+        model = np.where(position >= 0, model[:, position], model.mean(axis=1, keepdims=True))
+        if len(self.present) == 2:
+            model = np.diff(model, axis=1)
+        return model[:-1], model[-1]
+
+
+def by_class(outputs: Array) -> Array:
+    """Give each of two classes half of their one output; more classes have theirs already."""
+    return outputs * np.array([-0.5, 0.5]) if outputs.shape[1] == 1 else outputs
+
+
+def positions(labels: Array, among: Array) -> Array:
+    """Where each label stands in `among`, or -1."""
+    if labels is among:
+        return np.arange(len(labels))
+    index = {label: position for position, label in enumerate(among.tolist())}
+    return np.array([index.get(label, -1) for label in labels.tolist()], dtype=np.intp)
+
+
+def _all_labels(census: Census, declared: Any) -> Array:
+    if declared is None:
+        if (census.counts == 1).sum() > max(_MOST_UNDECLARED_SINGLETONS, 0.9 * census.counts.sum()):
+            raise ValueError(
+                f"y has {len(census.labels):,} classes in {int(census.counts.sum()):,} rows, so it "
+                "looks like an ID column. If these really are the classes, list them in classes=."
+            )
+        return census.labels
+    if np.ndim(declared) != 1 or not len(declared):
+        raise ValueError(f"classes must be a list of labels. Got {declared!r} instead.")
+    return distinct(declared, "classes")[0]
+
+
+def _class_factors(class_weight: Any, census: Census, labels: Array, position: Array) -> Array:
+    if class_weight is None:
+        return np.ones(len(census.labels))
+    if isinstance(class_weight, Mapping):
+        known = set(labels.tolist())
+        unknown = [label for label in class_weight if label not in known]
+        # A fold may lack a weighted class; a typo leaves another class without its weight too.
+        if unknown and not known <= set(class_weight):
+            raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not a class.")
+        return np.array([class_weight.get(label, 1) for label in labels[position].tolist()], float)
+    weights = census.weights
+    share = weights.sum() / max(np.count_nonzero(weights), 1)
+    return np.divide(share, weights, out=np.zeros_like(weights), where=weights > 0)

@@ -1,0 +1,133 @@
+"""The estimator for a given `C`."""
+
+from typing import Any, Self
+
+from sklearn.utils.validation import validate_data
+
+from multilogit._data.table import LocalTable
+from multilogit._data.threads import Threads
+from multilogit._estimators.base import SoftmaxModel
+from multilogit._estimators.progress import progress_bar, toward
+from multilogit._estimators.training import Training
+from multilogit._solver import solve
+
+
+class SoftmaxRegression(SoftmaxModel):
+    """Multiclass logistic regression that reaches the optimum on raw data, or warns.
+
+    It minimizes the weighted sum of cross-entropies plus the penalty over `C`, which is the
+    objective of scikit-learn's `LogisticRegression`.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Inverse strength of the penalty; `np.inf` for none. The intercept is never penalized.
+    l1_ratio : float, default=0.0
+        The penalty is `l1_ratio·|w| + (1 − l1_ratio)·w²/2`: 0 is ridge and 1 is the lasso.
+    penalty_factor : array-like of shape (n_features,), default=None
+        A non-negative multiplier on each feature's penalty; 0 leaves it unpenalized.
+    fit_intercept : bool, default=True
+        Whether the logits have a constant term.
+    class_weight : dict or "balanced", default=None
+        A factor on the weights of each class's rows. "balanced" gives classes equal totals.
+    classes : array-like, default=None
+        All the labels, where `y` may lack some. A class without rows gets a tiny probability.
+    tol : float, default=1e-6
+        The largest relative distance from the optimal objective, (F − F*) / F*.
+    max_iter : int, default=10_000
+        The most L-BFGS iterations, across restarts.
+    warm_start : bool, default=False
+        Whether to start from the previous fit, with classes matched by label.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+    n_iter_ : ndarray of shape (1,)
+        L-BFGS iterations, across restarts.
+    suboptimality_ : float
+        The final estimate of (F − F*) / F*.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if `X` had string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> SoftmaxRegression().fit(X, y).predict(X[:2]).tolist()
+    [0, 0]
+    """
+
+    # Saved models name the public path, so that private files are free to move.
+    __module__ = "multilogit"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        l1_ratio: float = 0.0,
+        penalty_factor: Any = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        classes: Any = None,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.penalty_factor = penalty_factor
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.classes = classes
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or Dask collection of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights; a weight of 2 is the same as the row twice.
+        """
+        with self._fitting(y), Threads() as threads:
+            table = LocalTable.checked(X, y, sample_weight)
+            validate_data(self, X, skip_check_array=True)
+            training = Training(
+                table,
+                threads,
+                C=self.C,
+                l1_ratio=self.l1_ratio,
+                penalty_factor=self.penalty_factor,
+                fit_intercept=self.fit_intercept,
+                classes=self.classes,
+                class_weight=self.class_weight,
+            )
+            start = None
+            if self.warm_start and hasattr(self, "coef_") and self.coef_.shape[1] == table.n_features:
+                start = training.from_model(self.classes_, self.coef_, self.intercept_)
+            with progress_bar(self.verbose, "Fitting") as show:
+                solution = solve(
+                    training.problem(self.C),
+                    start,
+                    tol=self.tol,
+                    max_iter=self.max_iter,
+                    report=lambda off: show(toward(self.tol, off), f"{off:.0e} from the optimum"),
+                )
+            self._keep(training, solution)
+        return self
+
+    def _sklearn_parameters(self) -> dict[str, Any]:
+        return {"C": self.C, "class_weight": self.class_weight}

@@ -1,0 +1,35 @@
+"""The progress bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import log
+
+
+@contextmanager
+def progress_bar(verbose: bool, title: str) -> Iterator[Callable[[float, str], None]]:
+    """Yield `show(fraction, note)`. The bar never moves back, and ends full unless interrupted."""
+    if not verbose:
+        yield lambda fraction, note: None
+        return
+
+    # Imported on use to keep start-up short. The text bar needs no widgets in a notebook.
+    from tqdm import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # tqdm's monitor thread would outlive the fit
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+    with Bar(total=1.0, desc=title, bar_format=layout, miniters=0) as bar:
+
+        def show(fraction: float, note: str) -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(max(min(fraction, 1.0) - bar.n, 0.0))
+
+        yield show
+
+
+def toward(tol: float, suboptimality: float) -> float:
+    """How much of the way to `tol` a fit has come, on a log scale."""
+    if suboptimality <= tol:
+        return 1.0
+    return 0.0 if suboptimality >= 1 else log(suboptimality) / log(tol)

@@ -1,0 +1,116 @@
+"""From the user's table to the solver's problem, and from its solution back to a model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from multilogit._data.columns import choose_columns
+from multilogit._data.shard import Shard
+from multilogit._data.table import Table
+from multilogit._data.threads import Threads
+from multilogit._estimators.classes import Classes
+from multilogit._estimators.parameters import check_penalty_factor
+from multilogit._objective.problem import Problem
+from multilogit._solver import Outcome, Solution
+from multilogit._typing import Array
+
+MOST_COEFFICIENTS = 2**29
+# SciPy indexes its workspace of at least 11 vectors with 32-bit integers.
+MOST_FITTED_COEFFICIENTS = 2**27
+
+
+class Training:
+    """A table, prepared once for fits at any `C`. The `C` given here only guides rescaling."""
+
+    def __init__(
+        self,
+        table: Table,
+        threads: Threads,
+        *,
+        C: float,
+        l1_ratio: float = 0.0,
+        penalty_factor: Any = None,
+        fit_intercept: bool = True,
+        classes: Any = None,
+        class_weight: Any = None,
+    ) -> None:
+        self.classes = Classes(table.census(), classes, class_weight)
+        if self.classes.has_absent and not fit_intercept:
+            absent = np.delete(self.classes.labels, self.classes.present).tolist()[0]
+            raise ValueError(
+                f"The class {absent!r} has no rows, or no weight. Only an intercept can make it "
+                "improbable: set fit_intercept=True, or leave that class out."
+            )
+        _check_size(table.n_features, "features", len(self.classes.labels), MOST_COEFFICIENTS)
+        self._l1_ratio, self._threads = l1_ratio, threads
+        factor = check_penalty_factor(penalty_factor, table.n_features)
+
+        rows = table.rows(self.classes.encoding, threads)
+        strength = factor / C / self.classes.mean_weight
+        self.columns = choose_columns(
+            rows.sum(Shard.survey),
+            has_intercept=fit_intercept,
+            mergeable=(factor == factor.max()) & (l1_ratio == 0),
+            least_reach=np.sqrt(strength) * 2.0**-100,
+        )
+        n_present = len(self.classes.present)
+        _check_size(self.columns.count, "used features", n_present, MOST_FITTED_COEFFICIENTS)
+        self._factor = factor[self.columns.source]
+        self._rows = rows.in_columns(self.columns)
+
+    def problem(self, C: float) -> Problem:
+        scale, classes = self.columns.penalty_scale, self.classes
+        l1, l2 = np.zeros((2, self.columns.count, 1))
+        strength = self._factor / C / classes.mean_weight * scale
+        l1[: len(scale), 0] = self._l1_ratio * strength
+        l2[: len(scale), 0] = (1 - self._l1_ratio) * strength * scale
+        return Problem(
+            self._rows, self.columns, classes.n_rows, classes.weights, classes.lightest_weight, l1, l2, self._threads.map
+        )
+
+    def to_model(self, coefficients: Array) -> tuple[Array, Array]:
+        """`coef_` and `intercept_` for working coefficients."""
+        coef, intercept = self.columns.to_user(coefficients)
+        if len(intercept) > 1:
+            intercept -= intercept.mean()
+        coef, intercept = self.classes.with_absent(coef, intercept)
+        return coef.T, intercept
+
+    def from_model(self, labels: Array, coef: Array, intercept: Array) -> Array:
+        """Working coefficients for a model's `classes_`, `coef_` and `intercept_`."""
+        return self.columns.from_user(*self.classes.matched(labels, coef.T, intercept))
+
+
+def _check_size(n_columns: int, noun: str, n_classes: int, limit: int) -> None:
+    if n_columns * n_classes > limit:
+        raise ValueError(
+            f"The model is too large: {n_columns:,} {noun} × {n_classes:,} classes is "
+            f"{n_columns * n_classes:,} coefficients, and the limit is {limit:,}. Check that y "
+            "holds classes and not IDs, or use fewer features."
+        )
+
+
+def warn_if_unfinished(solution: Solution, tol: float) -> None:
+    """Say how far a fit got, and what to change, unless it converged."""
+    if solution.outcome is Outcome.CONVERGED:
+        return
+    if solution.outcome is Outcome.SEPARATED:
+        message = (
+            "No finite optimum exists: unpenalized features separate at least one class, so their "
+            "coefficients could grow without end and their size means nothing. Penalize them, "
+            "with a finite C and a positive penalty_factor."
+        )
+    else:
+        distance = f"an estimated {solution.suboptimality:.1e} from the optimum (tol={tol:g})"
+        if solution.suboptimality <= tol:
+            distance += ", but with some coefficients still unfitted"
+        advice = (
+            "Raise max_iter."
+            if solution.outcome is Outcome.OUT_OF_ITERATIONS
+            else "Rounding error hides any further progress: raise tol, lower C, or remove nearly "
+            "collinear columns."
+        )
+        message = f"The fit stopped after {solution.n_iterations} iterations, {distance}. {advice}"
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)

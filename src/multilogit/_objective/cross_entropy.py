@@ -1,0 +1,74 @@
+"""The cross-entropy of a block of rows, and its gradient."""
+
+import numpy as np
+
+from multilogit._data.block import Block
+from multilogit._data.rows import total
+from multilogit._data.shard import Shard
+from multilogit._typing import Array
+
+# Logits further than this below the true class's are raised to it. That changes nothing at
+# the precision concerned, and keeps slow subnormal numbers out of the products.
+_LOGIT_RANGE = {np.dtype(np.float32): 40.0, np.dtype(np.float64): 300.0}
+
+
+def class_logits(block: Block, coefficients: Array) -> Array:
+    """The logits of every class, classes × rows."""
+    logits = block.logits(coefficients)
+    return np.vstack([np.zeros_like(logits), logits]) if len(logits) == 1 else logits
+
+
+def cross_entropy(block: Block, logits: Array) -> tuple[float, Array]:
+    """The weighted loss, and its derivatives by the logits, which it overwrites.
+
+    Everything is relative to the true class, so a row that is nearly certain keeps all the
+    digits of its small loss and its small derivatives.
+    """
+    limit = _LOGIT_RANGE[logits.dtype]
+    entries, true = logits.ravel(order="K"), block.true_entries(logits)
+    logits -= entries[true]
+    excess: Array | float = 0.0
+    if entries.max() > limit:
+        excess = np.maximum(logits.max(axis=0) - limit, 0)
+        logits -= excess
+    if entries.min() < -limit:
+        np.maximum(entries, -limit, out=entries)
+    np.exp(entries, out=entries)
+    entries[true] = 0
+    # Where there is an excess, the true class's term is lost in the others' anyway.
+    others = np.ones(len(logits), logits.dtype) @ logits
+    entries[true] = -others
+    normalizer = others + 1
+    inverse = 1 / normalizer
+    # log1p(others), from the vectorized log and the rounding error of the sum.
+    losses = np.log(normalizer) + (others - (normalizer - 1)) * inverse + excess
+    if block.weights is not None:
+        losses *= block.weights
+        inverse *= block.weights
+    logits *= inverse
+    return float(losses.sum(dtype=np.float64)), logits
+
+
+def loss_and_gradient(shard: Shard, coefficients: Array) -> tuple[float, Array]:
+    """One pass over a shard."""
+
+    def of_block(block: Block) -> tuple[float, Array]:
+        loss, residuals = cross_entropy(block, class_logits(block, coefficients))
+        return loss, block.column_sums(residuals[-coefficients.shape[1] :])
+
+    return total(map(of_block, shard.blocks(coefficients.dtype)))
+
+
+def probabilities(block: Block, coefficients: Array) -> tuple[Array, Array]:
+    """Each class's probability p, and each output's curvature s·p·(1 − p), both by row."""
+    unweighted = Block(block.matrix, block.labels, None, block.seed)
+    _, residuals = cross_entropy(unweighted, class_logits(block, coefficients))
+    # A residual is p or p − 1, whichever keeps its digits when the row is fitted well.
+    size = np.abs(residuals[-coefficients.shape[1] :])
+    curvature = 1 + np.finfo(size.dtype).eps * 4 - size
+    curvature *= size
+    if block.weights is not None:
+        curvature *= block.weights
+    residuals.ravel(order="K")[block.true_entries(residuals)] += 1
+    return np.abs(residuals, out=residuals), curvature
+

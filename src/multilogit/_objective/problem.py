@@ -1,0 +1,106 @@
+"""The whole objective: the rows' cross-entropy plus the penalty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from multilogit._data.columns import Columns
+from multilogit._data.rows import Rows
+from multilogit._objective.cross_entropy import loss_and_gradient
+from multilogit._typing import Array
+
+
+@dataclass
+class Point:
+    """Coefficients, F there, and the gradient of F's smooth part, in one precision."""
+
+    coefficients: Array
+    value: float
+    gradient: Array
+
+
+@dataclass
+class Problem:
+    """All that the solver sees. Weights have mean 1; `l1` and `l2` are columns × 1."""
+
+    rows: Rows
+    columns: Columns
+    n_rows: int
+    class_weights: Array
+    lightest_weight: float
+    l1: Array
+    l2: Array
+    # Runs independent calls on the fit's threads.
+    map: Callable[..., list[Any]]
+    _ridge: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        n_classes = len(self.class_weights)
+        return self.columns.count, 1 if n_classes == 2 else n_classes
+
+    @cached_property
+    def has_l1(self) -> bool:
+        return bool(self.l1.any())
+
+    @cached_property
+    def is_unpenalized(self) -> Array:
+        """By column, the intercept's included."""
+        return (self.l1 + self.l2)[:, 0] == 0
+
+    @cached_property
+    def is_centred(self) -> Array:
+        """The columns whose optimum sums to zero over the classes, or may as well."""
+        return self.l1[:, 0] == 0
+
+    def ridge(self, dtype: np.dtype) -> Array:
+        """`l2` in full, because NumPy is slow to broadcast over a few classes."""
+        if self._ridge is None or self._ridge.dtype != dtype:
+            self._ridge = self.l2.astype(dtype).repeat(self.shape[1], axis=1)
+        return self._ridge
+
+    def null_model(self) -> Array:
+        """The best coefficients that use no feature."""
+        coefficients = np.zeros(self.shape)
+        if self.columns.has_intercept:
+            logits = np.log(self.class_weights)
+            coefficients[-1] = logits[1] - logits[0] if len(logits) == 2 else logits - logits.mean()
+        return coefficients
+
+    @cached_property
+    def null_value(self) -> float:
+        """F at the null model."""
+        weights = self.class_weights
+        if not self.columns.has_intercept:
+            return float(weights.sum() * np.log(len(weights)))
+        return float(weights @ np.log(weights.sum() / weights))
+
+    def evaluate(self, coefficients: Array) -> Point:
+        """One pass over the data, in the precision of `coefficients`."""
+        value, gradient = self.rows.sum(loss_and_gradient, coefficients)
+        ridge = self.ridge(coefficients.dtype) * coefficients
+        gradient += ridge
+        value += _sum_of_products(ridge, coefficients) / 2
+        if self.has_l1:
+            value += float(self.l1[:, 0] @ np.abs(coefficients).sum(axis=1, dtype=np.float64))
+        return Point(coefficients, value, gradient)
+
+    def slope(self, point: Point) -> Array:
+        """The subgradient of F that is nearest to zero; the gradient, where there is no L1."""
+        if not self.has_l1:
+            return point.gradient
+        l1, signs = self.l1.astype(point.gradient.dtype), np.sign(point.coefficients)
+        return point.gradient + np.where(signs == 0, -point.gradient.clip(-l1, l1), l1 * signs)
+
+
+def _sum_of_products(left: Array, right: Array) -> float:
+    """Short dot products summed in float64: one long float32 sum would lose too many digits."""
+    left, right = left.ravel(), right.ravel()
+    if len(left) < 512:
+        return float(left @ right)
+    whole = len(left) - len(left) % 256
+    parts = np.vecdot(left[:whole].reshape(-1, 256), right[:whole].reshape(-1, 256))
+    return float(parts.sum(dtype=np.float64)) + float(left[whole:] @ right[whole:])

@@ -1,0 +1,128 @@
+"""One round of SciPy's L-BFGS-B, in fixed coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import Bounds, OptimizeResult, minimize
+
+from multilogit._objective.problem import Point
+from multilogit._solver.coordinates import Coordinates
+from multilogit._solver.costs import T, optimizer_share
+from multilogit._solver.local import LocalModel
+from multilogit._typing import Array
+
+
+@dataclass
+class _Iterate:
+    point: Point
+    variables: Array
+    gradient: Array
+    # The fall in F since the last accepted iterate.
+    gain: float
+
+
+class Round:
+    """Minimizes from `local.point`. `point`, `gain` and `decrement` follow the accepted iterates."""
+
+    def __init__(self, local: LocalModel, coordinates: Coordinates) -> None:
+        self._local, self._problem, self._coordinates = local, local.problem, coordinates
+        start = local.point
+        self._accepted = _Iterate(start, np.zeros(coordinates.size), self._gradient(start), 0.0)
+        self.decrement = self.first_decrement = self._decrement()
+        self.gain = 0.0
+        self.n_iterations = 0
+        # The best length that the first step could have had, in Newton steps.
+        self.best_first_step = 1.0
+
+    @property
+    def point(self) -> Point:
+        return self._accepted.point
+
+    def run(self, length: int, first_step: float, should_stop: Callable[[float, float], bool]) -> None:
+        """Iterate `length` times, or until `should_stop(previous decrement, gain)`."""
+        norm = float(np.sqrt(2 * self.decrement))
+        if norm == 0:
+            return
+        # SciPy's first step has length 1. In these units that is `first_step` Newton steps.
+        unit = norm * first_step
+        walls = self._coordinates.walls
+        trial: _Iterate | None = None
+
+        def objective(scaled: Array) -> tuple[float, Array]:
+            nonlocal trial
+            if trial is None:  # the start, which is known already
+                trial = self._accepted
+            else:
+                variables = scaled * unit
+                coefficients = self._coordinates.coefficients(variables)
+                if walls is not None:
+                    at_zero = (scaled[walls.variables] - walls.zeros / unit) * walls.signs <= 0
+                    coefficients.flat[walls.positions[at_zero]] = 0
+                trial = self._evaluate(variables, coefficients)
+            return -(self.gain + trial.gain) / (unit * norm), trial.gradient / norm
+
+        def accept(intermediate_result: OptimizeResult) -> None:
+            # A line search ends on the point that it accepts.
+            assert trial is not None
+            if not self.n_iterations:
+                descent = -float(self._accepted.gradient @ trial.variables)
+                bend = descent + float(trial.gradient @ trial.variables)
+                self.best_first_step = descent**2 / max(bend, descent / 10, 1e-300) / norm**2
+            previous_decrement, self._accepted = self.decrement, trial
+            self.gain += trial.gain
+            self.decrement = self._decrement()
+            self.n_iterations += 1
+            if should_stop(previous_decrement, trial.gain):
+                raise StopIteration
+
+        size = self._coordinates.size
+        share = optimizer_share(self._problem, size)
+        memory = 3 if share > 2 or size > 2**22 else int(T("MEM", 7)) if share > 0.2 else 20
+        minimize(
+            objective,
+            self._accepted.variables,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=self._bounds(unit),
+            callback=accept,
+            options={"maxiter": length, "maxcor": min(memory, length), "ftol": 0, "gtol": 0},
+        )
+
+    def _bounds(self, unit: float) -> Bounds | None:
+        walls = self._coordinates.walls
+        if walls is None or not len(walls.variables):
+            return None
+        lower, upper = np.full((2, self._coordinates.size), [[-np.inf], [np.inf]])
+        lower[walls.variables] = np.where(walls.signs > 0, walls.zeros / unit, -np.inf)
+        upper[walls.variables] = np.where(walls.signs < 0, walls.zeros / unit, np.inf)
+        return Bounds(lower, upper)
+
+    def _evaluate(self, variables: Array, coefficients: Array) -> _Iterate:
+        last, point = self._accepted, self._problem.evaluate(coefficients)
+        gradient = self._gradient(point)
+        gain = last.point.value - point.value
+        noise = 16 * np.finfo(coefficients.dtype).eps * last.point.value
+        noise += 4 * self._local.rounding_excess**0.5
+        if abs(gain) < 30 * noise:
+            # Rounding hides the gain in the values. Gradients keep their digits twice as long,
+            # and the trapezoid rule recovers it from them.
+            integrated = float((last.gradient + gradient) @ (last.variables - variables)) / 2
+            gain = integrated if abs(integrated - gain) <= noise else gain
+        return _Iterate(point, variables, gradient, gain)
+
+    def _gradient(self, point: Point) -> Array:
+        slope, walls = point.gradient, self._coordinates.walls
+        if walls is not None:
+            signs = np.sign(point.coefficients)
+            signs.flat[walls.positions] = walls.signs
+            slope = slope + signs * self._problem.l1.astype(slope.dtype)
+        return self._coordinates.gradient(slope)
+
+    def _decrement(self) -> float:
+        gradient, walls = self._accepted.gradient, self._coordinates.walls
+        if walls is not None:
+            gradient = gradient.copy()
+            at_zero = self.point.coefficients.flat[walls.positions] == 0
+            gradient[walls.variables[at_zero & (gradient[walls.variables] * walls.signs > 0)]] = 0
+        return float(gradient @ gradient) / 2

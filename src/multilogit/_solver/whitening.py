@@ -1,0 +1,64 @@
+"""Turn one Hessian block H into a factor T with T Tᵀ ≈ H⁻¹."""
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from multilogit._typing import Array
+
+
+def whiten(hessian: Array, moving: Array) -> tuple[Array, bool]:
+    """A triangular factor that moves only the `moving` coefficients, and whether the precision
+    was enough to resolve the Hessian's weakest direction."""
+    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (hessian,))
+    # A scale of 0 leaves a row and column of the identity, which affect nothing else.
+    scale = moving / np.sqrt(np.where(moving, hessian.diagonal(), 1))
+    jitter = np.finfo(hessian.dtype).eps * (2 + len(hessian) ** 0.5 / 4)
+    while True:
+        correlation = hessian * scale
+        correlation *= scale[:, None]
+        correlation.reshape(-1)[:: len(hessian) + 1] = 1 + jitter
+        factor, failed = cholesky(correlation.T, lower=True, overwrite_a=True)
+        if not failed:
+            break
+        if jitter > len(hessian):
+            raise FloatingPointError("The Hessian is not finite.")
+        jitter *= 30
+    inverse = invert(factor, lower=True, overwrite_c=True)[0].T
+    # A column's squared length is one over the curvature along it, of which jitter is a part.
+    resolved = jitter * np.einsum("ij,ij->j", inverse, inverse).max() < 0.25
+    inverse *= scale[:, None]
+    return inverse, bool(resolved)
+
+
+def whiten_part(
+    hessian: Array, free: Array, walled: Array, room: Array, slope: Array
+) -> tuple[Array, Array, bool]:
+    """`whiten` under L1, for the `free` and `walled` coefficients; also the final `walled`.
+
+    A bound survives only a diagonal change of variables. So each walled coefficient has a
+    variable of its own, and the free ones follow it as the Hessian says they would. `room` is
+    the signed distance from zero (infinite without L1): a free coefficient that Newton's step
+    would take near zero, or across it, gets a wall.
+    """
+    whole = np.zeros_like(hessian)
+    used = np.flatnonzero(free | walled)
+    if not len(used):
+        return whole, walled, True
+    hessian, free, room, slope = hessian[used[:, None], used], free[used], room[used], slope[used]
+    for attempts_left in range(4, -1, -1):
+        factor, resolved = whiten(hessian, free)
+        crossing = free & (factor @ (slope @ factor) * np.sign(room) > 0.7 * np.abs(room))
+        if not (attempts_left and crossing.any()):
+            break
+        free = free & ~crossing
+    edge = np.flatnonzero(~free)
+    coupling = factor.T @ hessian[:, edge]
+    own = hessian[edge, edge]
+    remaining = own - (coupling**2).sum(axis=0)
+    scale = 1 / np.sqrt(np.maximum(remaining, 100 * np.finfo(own.dtype).eps * own))
+    factor[:, edge] = -(factor @ coupling) * scale
+    factor[edge, edge] = scale
+    whole[used[:, None], used] = factor
+    walled = walled.copy()
+    walled[used] = ~free
+    return whole, walled, resolved
