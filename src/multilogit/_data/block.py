@@ -25,14 +25,22 @@ class Block:
 
     def logits(self, coefficients: Array) -> Array:
         """Multiply by `coefficients`, columns × classes."""
-        if not sparse.issparse(self.matrix):
-            return coefficients.T @ self.matrix.T
+        if isinstance(self.matrix, np.ndarray):
+            return (self._padded(coefficients.T) @ self.matrix.T)[: coefficients.shape[1]]
         logits = (self.matrix @ coefficients).T
         return np.ascontiguousarray(logits) if len(logits) < _FEW_CLASSES else logits
 
     def column_sums(self, row_values: Array) -> Array:
         """Sum each column times each class's `row_values`; columns × classes."""
+        if isinstance(self.matrix, np.ndarray):
+            return (self._padded(row_values) @ self.matrix)[: len(row_values)].T.copy()
         return self.matrix.T @ row_values.T
+
+    def _padded(self, by_class: Array) -> Array:
+        # BLAS kernels take classes in fours. Three left over cost two more trips through the rows.
+        if len(by_class) % 4 < 3 or len(by_class) > _FEW_CLASSES or self.matrix.size < 2**15:
+            return by_class
+        return np.concatenate([by_class, by_class[:1]])
 
     def squared(self) -> "Block":
         """The same rows with every entry squared."""

@@ -76,8 +76,7 @@ class Columns:
 
     def to_user(self, coefficients: Array) -> tuple[Array, Array]:
         """Restate working coefficients as features × classes, and an intercept for each class."""
-        coefficients = coefficients.astype(np.float64)
-        coef = coefficients[self.target] if len(self.source) else coefficients[self.target * 0]
+        coef = coefficients[self.target]
         coef *= self.share[:, None]
         if not self.has_intercept:
             return coef, np.zeros(coefficients.shape[1])

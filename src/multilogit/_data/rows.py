@@ -31,12 +31,13 @@ class Rows(ABC):
 
 
 def add(left: Any, right: Any) -> Any:
-    """Add numbers, arrays, or tuples of them; None is nothing."""
+    """Add numbers, arrays, or tuples of them, in place in `left`. None is nothing."""
     if left is None or right is None:
         return right if left is None else left
     if isinstance(left, tuple):
         return tuple(map(add, left, right))
-    return left + right
+    left += right
+    return left
 
 
 def total(parts: Any) -> Any:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from multilogit._data.labels import Census, Encoding, check_weights, distinct
+from multilogit._data.lazy import is_lazy, refuse_lazy
 from multilogit._data.rows import LocalRows, Rows
 from multilogit._data.threads import Threads
 from multilogit._typing import Array, Matrix
@@ -20,6 +21,9 @@ class Table(ABC):
     @property
     @abstractmethod
     def n_features(self) -> int: ...
+
+    def close(self) -> None:  # noqa: B027 (most tables hold nothing)
+        """Release whatever the table holds outside this process."""
 
     @abstractmethod
     def census(self) -> Census: ...
@@ -39,6 +43,7 @@ class LocalTable(Table):
 
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any) -> "LocalTable":
+        refuse_lazy(X, y, sample_weight)
         X = check_features(X)
         labels, index = distinct(y)
         if len(index) != X.shape[0]:
@@ -75,6 +80,15 @@ class LocalTable(Table):
 
     def rows(self, encoding: Encoding, threads: Threads) -> Rows:
         return LocalRows.split(self.X, *self.encoded(encoding), encoding.n_classes, threads)
+
+
+def open_table(X: Any, y: Any, sample_weight: Any) -> tuple[Table, Any]:
+    """The table, and something in memory that has the columns of `X`."""
+    if not is_lazy(X):
+        return LocalTable.checked(X, y, sample_weight), X
+    from multilogit._data.dask_rows import DaskTable, header
+
+    return DaskTable(X, y, sample_weight), header(X)
 
 
 def check_features(X: Any) -> Matrix:

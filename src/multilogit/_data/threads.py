@@ -36,10 +36,14 @@ def allowed_threads() -> int:
 
 
 class Threads:
-    """A pool that runs NumPy calls side by side, with BLAS held to one thread meanwhile."""
+    """A pool that runs NumPy calls side by side, with BLAS held to one thread meanwhile.
 
-    def __init__(self, count: int | None = None) -> None:
+    Leaving it cancels its work, and that of the `children`, the pools that its work uses.
+    """
+
+    def __init__(self, count: int | None = None, children: Sequence["Threads"] = ()) -> None:
         self.cancelled = False
+        self._children = children
         self._count = count or allowed_threads()
         self._pool: ThreadPoolExecutor | None = None
         self._owns_blas = False
@@ -50,7 +54,8 @@ class Threads:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.cancelled = True
+        for threads in (self, *self._children):
+            threads.cancelled = True
         with self._cleanup:
             if self._pool is not None:
                 self._pool.shutdown(cancel_futures=True)

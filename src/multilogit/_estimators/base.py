@@ -12,9 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from multilogit._data.apply import apply_model
+from multilogit._data.labels import check_weights
+from multilogit._data.lazy import is_lazy, refuse_lazy
 from multilogit._data.table import check_features
 from multilogit._estimators.parameters import check_parameters
-from multilogit._estimators.training import Training, warn_if_unfinished
+from multilogit._training.training import Training, warn_if_unfinished
 from multilogit._solver import Solution
 from multilogit._typing import Array
 from multilogit.special import log_softmax, softmax
@@ -55,6 +57,16 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         """Log-probabilities, which stay finite where the probabilities round to zero."""
         return self._apply(X, _log_probabilities)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows whose label is predicted right."""
+        if not is_lazy(X):
+            refuse_lazy(y, sample_weight)
+            return super().score(X, y, sample_weight)
+        from multilogit._data.dask_chunks import sum_rows
+
+        right, weight = sum_rows(partial(_weight_right, self), X, y, sample_weight)
+        return float(right / weight)
+
     def to_sklearn(self) -> "LogisticRegression":
         """A fitted `LogisticRegression` that makes the same predictions, for export."""
         from sklearn.linear_model import LogisticRegression
@@ -73,6 +85,8 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
     def _apply(self, X: Any, finish: Callable[..., Array]) -> Array:
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
+        if is_lazy(X):
+            return self._apply_lazily(X, finish)
         features = check_features(X)
         # On one row, scikit-learn's check costs more than the prediction.
         is_bare = isinstance(X, np.ndarray) or sparse.issparse(X)
@@ -81,6 +95,16 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         dtype = np.float32 if features.dtype == np.float32 else np.float64
         finish = partial(finish, classes=self.classes_, dtype=dtype)
         return apply_model(features, self.coef_, self.intercept_, finish)
+
+    def _apply_lazily(self, X: Any, finish: Callable[..., Array]) -> Any:
+        from multilogit._data.dask_chunks import header, map_rows
+
+        validate_data(self, header(X), reset=False, skip_check_array=True)
+        dtypes = X.dtypes if hasattr(X, "columns") else [X.dtype]
+        dtype = np.float32 if all(each == np.float32 for each in dtypes) else np.float64
+        finish = partial(finish, classes=self.classes_, dtype=dtype)
+        function = partial(_apply_to_chunk, self.coef_, self.intercept_, finish)
+        return map_rows(function, X, like=finish(self.intercept_[None]))
 
     @contextmanager
     def _fitting(self, y: Any) -> Iterator[None]:
@@ -97,9 +121,9 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
             self.__dict__ = previous
             raise
 
-    def _keep(self, training: Training, solution: Solution) -> None:
+    def _keep(self, training: Training, solution: Solution, temperature: float = 1.0) -> None:
         self.classes_ = training.classes.labels
-        self.coef_, self.intercept_ = training.to_model(solution.coefficients)
+        self.coef_, self.intercept_ = training.to_model(solution.coefficients, temperature)
         self.n_iter_ = np.array([solution.n_iterations], dtype=np.int32)
         self.suboptimality_ = float(solution.suboptimality)
         warn_if_unfinished(solution, self.tol)
@@ -117,6 +141,16 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         if state.pop("_format_version") > FORMAT_VERSION:
             raise ValueError("This model was saved by a newer multilogit. Upgrade to open it.")
         super().__setstate__(state)
+
+
+def _apply_to_chunk(coef: Array, intercept: Array, finish: Callable[..., Array], X: Any) -> Array:
+    return apply_model(check_features(X), coef, intercept, finish)
+
+
+def _weight_right(model: SoftmaxModel, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
+    weights = check_weights(sample_weight, X.shape[0])
+    weight = X.shape[0] if weights is None else weights.sum()
+    return weight and weight * model.score(X, y, weights), weight
 
 
 def _by_class(logits: Array) -> Array:

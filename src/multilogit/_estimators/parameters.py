@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from multilogit._typing import Array
 
 
 def _is_number(value: Any) -> bool:
@@ -55,15 +54,3 @@ def check_parameters(estimator: object) -> None:
             )
 
 
-def check_penalty_factor(penalty_factor: Any, n_features: int) -> Array:
-    if penalty_factor is None:
-        return np.ones(n_features)
-    factor = np.asarray(penalty_factor)
-    if factor.shape != (n_features,):
-        raise ValueError(
-            f"penalty_factor needs one number for each of the {n_features} features, but has "
-            f"shape {factor.shape}."
-        )
-    if factor.dtype.kind not in "fiub" or not (np.isfinite(factor) & (factor >= 0)).all():
-        raise ValueError("penalty_factor must hold finite numbers, none of them negative.")
-    return factor.astype(np.float64)

@@ -1,14 +1,15 @@
 """The estimator for a given `C`."""
 
+from contextlib import ExitStack
 from typing import Any, Self
 
 from sklearn.utils.validation import validate_data
 
-from multilogit._data.table import LocalTable
+from multilogit._data.table import open_table
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._estimators.progress import progress_bar, toward
-from multilogit._estimators.training import Training
+from multilogit._training.training import Training
 from multilogit._solver import solve
 
 
@@ -102,9 +103,10 @@ class SoftmaxRegression(SoftmaxModel):
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights; a weight of 2 is the same as the row twice.
         """
-        with self._fitting(y), Threads() as threads:
-            table = LocalTable.checked(X, y, sample_weight)
-            validate_data(self, X, skip_check_array=True)
+        with self._fitting(y), Threads() as threads, ExitStack() as cleanup:
+            table, header = open_table(X, y, sample_weight)
+            cleanup.callback(table.close)
+            validate_data(self, header, skip_check_array=True)
             training = Training(
                 table,
                 threads,
@@ -115,6 +117,7 @@ class SoftmaxRegression(SoftmaxModel):
                 classes=self.classes,
                 class_weight=self.class_weight,
             )
+            training.check_absent_classes()
             start = None
             if self.warm_start and hasattr(self, "coef_") and self.coef_.shape[1] == table.n_features:
                 start = training.from_model(self.classes_, self.coef_, self.intercept_)

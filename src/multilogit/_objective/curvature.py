@@ -12,7 +12,7 @@ import numpy as np
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard, even_slices
-from multilogit._objective.cross_entropy import probabilities
+from multilogit._objective.cross_entropy import class_logits, cross_entropy, probabilities
 from multilogit._typing import Array
 
 _BATCH_ENTRIES = 2**22
@@ -53,19 +53,50 @@ def hessian(
     if n_outputs == 1 or not shard.pieces:
         blocks = class_blocks(shard, coefficients, columns, rates)
         return None if blocks is None else blocks[0]
-    size = n_outputs * width
-    products = np.zeros((size, size), coefficients.dtype)
-    for X, roots in _batches(_sample(shard, coefficients, columns, rates, by_class=False)):
-        for rows in even_slices(len(X), -(-len(X) // max(_CACHED_ENTRIES // size, 256))):
-            features = np.ascontiguousarray(X[rows].T)
-            scaled = (roots[:, None, rows] * features).reshape(size, -1)
-            products += scaled @ scaled.T
+    products = _outer_products(_sample(shard, coefficients, columns, rates, by_class=False))
+    if products is None:
+        return np.zeros((n_outputs * width,) * 2, coefficients.dtype)
     # Between classes the Hessian is −Σ s·pₖ·pₗ·xxᵀ. A row of such blocks sums to zero, which
     # gives the block on the diagonal without the cancellation in p − p².
     pairs, own = products.reshape(n_outputs, width, n_outputs, width), np.arange(n_outputs)
     pairs[own, :, own] = 0
     pairs[own, :, own] = -pairs.sum(axis=2)
     return -products
+
+
+def score_products(shard: Shard, coefficients: Array) -> Array | None:
+    """Σ s·ggᵀ over the rows' own gradients g, ordered as the Hessian is."""
+
+    def of_block(block: Block) -> tuple[Array, Array]:
+        residuals = cross_entropy(block, class_logits(block, coefficients))[1]
+        roots = residuals if block.weights is None else residuals / np.sqrt(block.weights)
+        X = block.dense_columns(slice(None), np.arange(len(coefficients)))
+        return X, roots[-coefficients.shape[1] :]
+
+    return _outer_products(map(of_block, shard.blocks(coefficients.dtype)))
+
+
+def gram(shard: Shard) -> Array | None:
+    """XᵀX, in float64."""
+    products = (block.matrix.T @ block.matrix for block in shard.blocks(np.float64))
+    return total(each if isinstance(each, np.ndarray) else each.toarray() for each in products)
+
+
+def _outer_products(samples: Iterator[tuple[Array, Array]]) -> Array | None:
+    """Σ (r ⊗ x)(r ⊗ x)ᵀ over dense rows x, each with a vector r over the outputs."""
+
+    def of_rows(X: Array, roots: Array) -> Array:
+        scaled = np.multiply(roots[:, None], np.ascontiguousarray(X.T), order="C")
+        scaled = scaled.reshape(-1, len(X))
+        return scaled @ scaled.T
+
+    return total(
+        of_rows(X[rows], roots[:, rows])
+        for X, roots in _batches(samples)
+        for rows in even_slices(
+            len(X), -(-len(X) // max(_CACHED_ENTRIES // (len(roots) * X.shape[1]), 512))
+        )
+    )
 
 
 def _sample(

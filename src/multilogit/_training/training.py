@@ -10,8 +10,7 @@ from multilogit._data.columns import choose_columns
 from multilogit._data.shard import Shard
 from multilogit._data.table import Table
 from multilogit._data.threads import Threads
-from multilogit._estimators.classes import Classes
-from multilogit._estimators.parameters import check_penalty_factor
+from multilogit._training.classes import Classes
 from multilogit._objective.problem import Problem
 from multilogit._solver import Outcome, Solution
 from multilogit._typing import Array
@@ -37,15 +36,9 @@ class Training:
         class_weight: Any = None,
     ) -> None:
         self.classes = Classes(table.census(), classes, class_weight)
-        if self.classes.has_absent and not fit_intercept:
-            absent = np.delete(self.classes.labels, self.classes.present).tolist()[0]
-            raise ValueError(
-                f"The class {absent!r} has no rows, or no weight. Only an intercept can make it "
-                "improbable: set fit_intercept=True, or leave that class out."
-            )
         _check_size(table.n_features, "features", len(self.classes.labels), MOST_COEFFICIENTS)
-        self._l1_ratio, self._threads = l1_ratio, threads
-        factor = check_penalty_factor(penalty_factor, table.n_features)
+        self.l1_ratio, self.threads = l1_ratio, threads
+        factor = _check_penalty_factor(penalty_factor, table.n_features)
 
         rows = table.rows(self.classes.encoding, threads)
         strength = factor / C / self.classes.mean_weight
@@ -60,19 +53,27 @@ class Training:
         self._factor = factor[self.columns.source]
         self._rows = rows.in_columns(self.columns)
 
+    def check_absent_classes(self) -> None:
+        if self.classes.has_absent and not self.columns.has_intercept:
+            absent = np.delete(self.classes.labels, self.classes.present).tolist()[0]
+            raise ValueError(
+                f"The class {absent!r} has no rows, or no weight. Only an intercept can make it "
+                "improbable: set fit_intercept=True, or leave that class out."
+            )
+
     def problem(self, C: float) -> Problem:
         scale, classes = self.columns.penalty_scale, self.classes
         l1, l2 = np.zeros((2, self.columns.count, 1))
         strength = self._factor / C / classes.mean_weight * scale
-        l1[: len(scale), 0] = self._l1_ratio * strength
-        l2[: len(scale), 0] = (1 - self._l1_ratio) * strength * scale
+        l1[: len(scale), 0] = self.l1_ratio * strength
+        l2[: len(scale), 0] = (1 - self.l1_ratio) * strength * scale
         return Problem(
-            self._rows, self.columns, classes.n_rows, classes.weights, classes.lightest_weight, l1, l2, self._threads.map
+            self._rows, self.columns, classes.n_rows, classes.weights, classes.lightest_weight, l1, l2, self.threads.map
         )
 
-    def to_model(self, coefficients: Array) -> tuple[Array, Array]:
+    def to_model(self, coefficients: Array, temperature: float = 1.0) -> tuple[Array, Array]:
         """`coef_` and `intercept_` for working coefficients."""
-        coef, intercept = self.columns.to_user(coefficients)
+        coef, intercept = self.columns.to_user(coefficients.astype(np.float64) / temperature)
         if len(intercept) > 1:
             intercept -= intercept.mean()
         coef, intercept = self.classes.with_absent(coef, intercept)
@@ -81,6 +82,20 @@ class Training:
     def from_model(self, labels: Array, coef: Array, intercept: Array) -> Array:
         """Working coefficients for a model's `classes_`, `coef_` and `intercept_`."""
         return self.columns.from_user(*self.classes.matched(labels, coef.T, intercept))
+
+
+def _check_penalty_factor(penalty_factor: Any, n_features: int) -> Array:
+    if penalty_factor is None:
+        return np.ones(n_features)
+    factor = np.asarray(penalty_factor)
+    if factor.shape != (n_features,):
+        raise ValueError(
+            f"penalty_factor needs one number for each of the {n_features} features, but has "
+            f"shape {factor.shape}."
+        )
+    if factor.dtype.kind not in "fiub" or not (np.isfinite(factor) & (factor >= 0)).all():
+        raise ValueError("penalty_factor must hold finite numbers, none of them negative.")
+    return factor.astype(np.float64)
 
 
 def _check_size(n_columns: int, noun: str, n_classes: int, limit: int) -> None:

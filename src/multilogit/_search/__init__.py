@@ -1,0 +1,1 @@
+"""Choosing `C` and a temperature by cross-validation."""

@@ -1,0 +1,99 @@
+"""Which values of `C` to try, and which of them wins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from multilogit._objective.problem import Problem
+from multilogit._solver.costs import T
+from multilogit._solver.local import LocalModel
+from multilogit._typing import Array
+
+_STEP = T("STEP", 10**0.5)
+_MOST_STEPS = 16
+
+
+@dataclass
+class Candidate:
+    """How one `C` did on the held-out rows. Higher scores are better."""
+
+    C: float
+    temperature: float
+    scores: Array  # by fold
+    score: float
+    # Scores that differ by less than this are as good as equal.
+    tie: float
+
+
+def first_C(problem: Problem) -> float:
+    """A `C` at which the penalty and the data are about in balance, for a `problem` at `C=1`."""
+    local = LocalModel(problem, problem.evaluate(problem.null_model()))
+    penalized = ~problem.is_unpenalized
+    if not penalized.any():
+        return 1.0
+    if problem.has_l1:
+        # Below this C, every coefficient is zero.
+        pull = (np.abs(local.point.gradient).max(axis=1)[penalized] / problem.l1[penalized, 0]).max()
+        return 30 / pull if pull > 0 else 1.0
+    squares, sums = (moment.sum(axis=1) for moment in local.moments)
+    shares = problem.class_weights / problem.n_rows
+    total = problem.n_rows * (shares @ (1 - shares)) / (2 if len(shares) == 2 else 1)
+    if problem.columns.has_intercept:
+        squares = squares - sums**2 / total
+    # The mean squared distance of a row from the centre, in units of the penalty.
+    spread = (squares[penalized] / problem.l2[penalized, 0]).sum() / total
+    return T("C0", 1) / spread if spread > 0 else 1.0
+
+
+def waking_C(problem: Problem) -> float:
+    """The `C` below which the penalty still silences the columns that are small in scale."""
+    penalized = ~problem.is_unpenalized
+    if not penalized.any():
+        return 0.0
+    reach, l1, l2 = problem.columns.reach[penalized], problem.l1[penalized, 0], problem.l2[penalized, 0]
+    with np.errstate(divide="ignore", over="ignore"):
+        silence = 100 * (l2 / reach / reach + l1 / reach) / problem.n_rows
+    # Sparse data always has some faint columns, which are rare and not just small.
+    return float(np.median(silence) if problem.columns.is_sparse else silence.max())
+
+
+def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, patience: int) -> list[Candidate]:
+    """Try values on either side of `start` until the scores turn or go flat."""
+    tried = [evaluate(start)]
+
+    def go(factor: float) -> None:
+        misses = 0
+        for _ in range(_MOST_STEPS):
+            best = max(candidate.score for candidate in tried)
+            new = evaluate((max if factor > 1 else min)(candidate.C for candidate in tried) * factor)
+            tried.append(new)
+            misses = 0 if new.score > best + new.tie / 2 else misses + 1
+            # On a flat stretch, go on while that brings the temperature toward 1.
+            is_flat = new.score >= best - new.tie
+            is_warming = np.log(new.temperature) * np.sign(factor - 1) < -0.1
+            if misses >= patience and not (is_flat and is_warming and misses < 6):
+                return
+
+    go(_STEP)
+    # On raw columns the scores can rest for decades, until smaller columns come into play.
+    for _ in range(_MOST_STEPS):
+        last = max(tried, key=lambda candidate: candidate.C)
+        if waking <= last.C or last.temperature > 3:  # far past the point of overfitting
+            break
+        best = max(candidate.score for candidate in tried)
+        tried.append(evaluate(last.C * _STEP**3))
+        if tried[-1].score > best + last.tie:
+            go(_STEP)
+    if tried[0].score >= max(candidate.score for candidate in tried) - tried[0].tie and (
+        choose(tried, near_ties=True) is tried[0] or tried[0].score > tried[1].score + tried[0].tie / 2
+    ):
+        go(1 / _STEP)
+    return sorted(tried, key=lambda candidate: candidate.C)
+
+
+def choose(candidates: list[Candidate], *, near_ties: bool) -> Candidate:
+    """The best candidate; among ties, the one whose temperature is nearest 1."""
+    best = max(candidates, key=lambda candidate: candidate.score)
+    tied = [each for each in candidates if each.score >= best.score - near_ties * best.tie]
+    return min(tied, key=lambda candidate: abs(np.log(candidate.temperature)))
