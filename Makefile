@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint benchmark
 
-demo: .venv/has-plot
+demo: .venv/has-example
 	$(BIN)/python examples/topic_classification.py
 
 test: .venv/has-test
