@@ -1,0 +1,1 @@
+"""Benchmarks of multilogit; `docs/performance.md` gives the method."""

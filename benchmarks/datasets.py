@@ -1,0 +1,99 @@
+"""Problems by name, `SET-PREPARATION`: from the data folder, from scikit-learn, or generated."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_digits, load_iris, load_wine
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from benchmarks.problem import Problem
+
+_PREPARATIONS = {
+    "raw": FunctionTransformer,
+    "scaled": StandardScaler,
+    "pixels": lambda: FunctionTransformer(lambda X: X / 255),
+    "counts": lambda: CountVectorizer(dtype=np.float64),
+    "tfidf": TfidfVectorizer,
+    "bigrams": lambda: TfidfVectorizer(ngram_range=(1, 2)),
+}
+_ALIASES = {"fashion": "fashion-pixels", "banking77-embeddings": "banking77_minilm-raw"}
+_BUILT_IN = {
+    "iris": lambda: load_iris(return_X_y=True),
+    "wine": lambda: load_wine(return_X_y=True),
+    "digits": lambda: load_digits(return_X_y=True),
+    "generated_table": lambda: generated_table(20_000, 50, 10),
+    "generated_text": lambda: generated_text(4_000, 8),
+}
+
+
+def load(name: str, folder: Path | None, C: float = 1.0, *, with_test: bool = False) -> Problem:
+    """The training rows; `with_test` adds the test split, holding out 30% if there is none."""
+    source, preparation = _ALIASES.get(name, name).split("-")
+    rows, labels, is_test = _read(source, folder)
+    labels = np.unique(labels, return_inverse=True)[1]
+    if is_test is None:
+        is_test = np.zeros(len(labels), dtype=bool)
+        if with_test:
+            numbers = np.arange(len(labels))
+            _, held = train_test_split(numbers, test_size=0.3, stratify=labels, random_state=0)
+            is_test[held] = True
+
+    def part(mask: np.ndarray) -> Any:
+        return rows[mask] if rows.dtype == object else rows[mask].astype(np.float64)
+
+    transformer = _PREPARATIONS[preparation]()
+    problem = Problem(transformer.fit_transform(part(~is_test)), labels[~is_test], C)
+    if with_test:
+        problem.X_test, problem.y_test = transformer.transform(part(is_test)), labels[is_test]
+    return problem
+
+
+def labelled_text(folder: Path | None, n_documents: int) -> tuple[np.ndarray, np.ndarray]:
+    """Documents in twenty classes: a sample of the newsgroups, or else generated."""
+    if folder is None:
+        return generated_text(n_documents, 20)
+    texts, labels, _ = _read("newsgroups", folder)
+    sample = np.random.default_rng(0).permutation(len(texts))[:n_documents]
+    return texts[sample], np.unique(labels[sample], return_inverse=True)[1]
+
+
+def _read(source: str, folder: Path | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    if source in _BUILT_IN:
+        return *_BUILT_IN[source](), None
+    if folder is None:
+        raise ValueError(f"{source} needs a data folder; pass --data.")
+    if (path := folder / f"{source}.csv.gz").exists():
+        frame = pd.read_csv(path, keep_default_na=False)
+        frame = frame[frame["split"].isin(["train", "test"])]
+        is_test = (frame["split"] == "test").to_numpy()
+        return frame["text"].to_numpy(dtype=object), np.array(frame["label"].tolist()), is_test
+    with np.load(folder / f"{source}.npz") as arrays:
+        return arrays["X"], arrays["y"], arrays.get("split")
+
+
+def generated_table(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Overlapping Gaussian classes, with a factor that all the columns share."""
+    random = np.random.default_rng(0)
+    centres = random.normal(scale=2 / np.sqrt(n_columns), size=(n_classes, n_columns))
+    y = random.permutation(n_rows) % n_classes
+    X = random.standard_normal((n_rows, n_columns))
+    X += random.standard_normal((n_rows, 1))
+    X += centres[y]
+    return X, y
+
+
+def generated_text(n_documents: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Documents of Zipf-distributed words, a few of them ranked in their class's own order."""
+    random = np.random.default_rng(0)
+    n_words = 20_000
+    chances = 1 / np.arange(5, n_words + 5)
+    y = random.permutation(n_documents) % n_classes
+    lengths = 5 + random.geometric(1 / 50, n_documents)
+    words = random.choice(n_words, lengths.sum(), p=chances / chances.sum())
+    shifts = np.repeat(y + 1, lengths) * 97 * (random.random(len(words)) < 0.15)
+    pieces = np.split((words + shifts) % n_words, np.cumsum(lengths)[:-1])
+    return np.array([" ".join(f"w{word}" for word in piece) for piece in pieces], dtype=object), y

@@ -1,0 +1,172 @@
+"""Large inputs: memory, growth and Dask. Each job runs in a process of its own."""
+
+import re
+import resource
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from benchmarks import datasets
+from benchmarks.problem import Problem
+from benchmarks.processes import Worker
+from benchmarks.report import Table, duration, megabytes, ratio
+from benchmarks.settings import Settings
+from benchmarks.timing import best_time, counting_passes, peak_bytes, timed
+from benchmarks.worker import time_limit
+from multilogit import SoftmaxRegression
+from multilogit._data.rows import LocalRows
+
+_CUTOFF_SECONDS = 300
+_QUICK_DIVISOR = 25
+
+
+def run(settings: Settings) -> list[object]:
+    jobs = {
+        job.__name__: job
+        for job in (memory_map, dense_memory, predict, hashing, next_word, growth, dask)
+    }
+    if not (names := settings.chosen(jobs)):
+        return []
+    table = Table("Case", "Rows × columns, classes", "Result")
+    with Worker(__name__) as worker:
+        for name in names:
+            # Made here, so that a large file is removed even if the job is killed.
+            with TemporaryDirectory() as scratch:
+                result = worker.run(
+                    measure,
+                    None,
+                    name=name,
+                    divisor=_QUICK_DIVISOR if settings.quick else 1,
+                    data=settings.data and str(settings.data),
+                    scratch=scratch,
+                )
+            failure = f"failed ({result.get('error')})"
+            failure = f"cut off at {_CUTOFF_SECONDS} s" if result["cut_off"] else failure
+            table.add(name.replace("_", " "), *result.get("cells", ("", failure)))
+    return [table]
+
+
+def measure(name: str, divisor: int, data: str | None, scratch: str) -> Iterator[dict]:
+    with time_limit(_CUTOFF_SECONDS), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        shape, result = globals()[name](divisor, data and Path(data), Path(scratch))
+    if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
+        result += "; **did not converge**"
+    yield {"cells": [shape, result]}
+
+
+def memory_map(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    n_rows, n_columns, n_classes, step = 7_500_000 // divisor, 100, 5, 50_000
+    random, path = np.random.default_rng(0), scratch / "X.bin"
+    centres = random.normal(scale=0.05, size=(n_classes, n_columns))
+    y = random.integers(n_classes, size=n_rows)
+    with path.open("wb") as file:
+        for start in range(0, n_rows, step):
+            # Uniform noise is the quickest to draw.
+            (centres[y[start : start + step]] + random.random((step, n_columns))).tofile(file)
+    cap = 2 * 10**9
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    X = np.memmap(path, dtype=np.float64, mode="r", shape=(n_rows, n_columns))
+    seconds, passes = _fit(X, y)
+    return Problem(X, y).shape, (
+        f"A read-only map of {X.nbytes / 1e9:.1f} GB fits under a 2 GB cap on allocated memory, "
+        f"in {duration(seconds)} and {passes} passes"
+    )
+
+
+def dense_memory(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    X, y = datasets.generated_table(500_000 // divisor, 100, 10)
+    peak = peak_bytes(lambda: SoftmaxRegression().fit(X, y))
+    return Problem(X, y).shape, f"A fit allocates {megabytes(peak)}, {peak / X.nbytes:.2f}x `X`"
+
+
+def predict(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    X, y = datasets.generated_table(1_000_000 // divisor, 20, 1_000)
+    # Only the model's shape matters here, and a strong penalty is quick to fit.
+    model = SoftmaxRegression(C=1e-3, tol=1e-3).fit(X[:20_000], y[:20_000])
+    seconds, peak = timed(lambda: peak_bytes(lambda: model.predict(X)))
+    return Problem(X, y).shape, f"`predict` allocates {megabytes(peak)} in {duration(seconds)}"
+
+
+def hashing(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    texts, y = datasets.labelled_text(data, 11_000 // divisor)
+    X = HashingVectorizer(n_features=2**20).transform(texts)
+    narrow = X[:, np.unique(X.indices)]
+    wide_seconds, _ = best_time(lambda: SoftmaxRegression().fit(X, y))
+    narrow_seconds, _ = best_time(lambda: SoftmaxRegression().fit(narrow, y))
+    return Problem(X, y).shape, (
+        f"{duration(wide_seconds)}, {ratio(wide_seconds / narrow_seconds)} the "
+        f"{duration(narrow_seconds)} of its {narrow.shape[1]:,} non-empty columns"
+    )
+
+
+def next_word(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    n_words, n_rows = 5_000 // divisor, 100_000 // divisor
+    texts, _ = datasets.labelled_text(data, 11_000 // divisor)
+    words = re.findall(r"\w+", " ".join(texts).lower())
+    numbers = {word: n for n, (word, _) in enumerate(Counter(words).most_common(n_words))}
+    stream = np.array([numbers.get(word, -1) for word in words])
+    random = np.random.default_rng(0)
+    pairs = random.permutation(np.flatnonzero((stream[:-1] >= 0) & (stream[1:] >= 0)))
+    # One row for each word goes first, so that the sample leaves no class out.
+    firsts = np.unique(stream[pairs + 1], return_index=True)[1]
+    pairs = np.concatenate([pairs[firsts], np.delete(pairs, firsts)])[:n_rows]
+    X = sparse.identity(n_words, format="csr")[stream[pairs]]
+    y = np.unique(stream[pairs + 1], return_inverse=True)[1]
+    seconds, passes = _fit(X, y)
+    return Problem(X, y).shape, f"Trains in {duration(seconds)} and {passes} passes"
+
+
+def growth(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    X, y = datasets.generated_table(1_000_000 // divisor, 50, 10)
+    tenth = len(y) // 10
+    small, _ = best_time(lambda: SoftmaxRegression().fit(X[:tenth], y[:tenth]))
+    large, _ = best_time(lambda: SoftmaxRegression().fit(X, y))
+    return Problem(X, y).shape, (
+        f"{duration(large)}, {ratio(large / small)} the {duration(small)} of a tenth of the rows"
+    )
+
+
+def dask(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
+    import dask.array
+    from distributed import Client, LocalCluster, wait
+
+    from multilogit._data.dask_rows import DaskRows
+
+    X, y = datasets.generated_table(1_000_000 // divisor, 100, 10)
+    local_seconds, local_passes = min(_fit(X, y) for _ in range(2))
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(scratch)}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        addresses = list(client.nthreads())
+
+        def spread(array: np.ndarray) -> dask.array.Array:
+            chunks = []
+            for number, part in enumerate(np.array_split(array, 4)):
+                future = client.scatter(part, workers=addresses[number % 2], hash=False)
+                chunks.append(dask.array.from_delayed(future, part.shape, part.dtype))
+            return dask.array.concatenate(chunks).persist()
+
+        wait(arrays := [spread(X), spread(y)])
+        # The first fit also pays for the workers' imports.
+        seconds, passes = min(_fit(*arrays, DaskRows) for _ in range(2))
+    return Problem(X, y).shape, (
+        f"Two single-thread workers: {duration(seconds)} and {passes} passes, "
+        f"{ratio(seconds / local_seconds)} the {duration(local_seconds)} "
+        f"({local_passes} passes) in memory"
+    )
+
+
+def _fit(X: object, y: object, rows_class: type = LocalRows) -> tuple[float, int]:
+    with counting_passes(rows_class) as passes:
+        seconds, _ = timed(lambda: SoftmaxRegression().fit(X, y))
+    return seconds, len(passes)
