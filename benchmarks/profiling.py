@@ -40,4 +40,7 @@ def profile(train: Callable[[], Any]) -> tuple[int, tuple[float, float, float]]:
 
 
 def _in_optimizer(file: str) -> bool:
-    return "scipy/optimize/" in Path(file).as_posix()
+    # The optimizer calls our objective through wrappers in `_util`; as outside callees, they
+    # would bring all of the objective's time with them.
+    path = Path(file).as_posix()
+    return "scipy/optimize/" in path or path.endswith("scipy/_lib/_util.py")

@@ -127,10 +127,13 @@ def _compare_fits(case: _Fit) -> list[str]:
     ours, model = best_time(partial(train, SoftmaxRegression))
     theirs, counterpart = best_time(partial(train, LogisticRegression, solver=case.solver))
     our_objective, their_objective = map(problem.objective_of, (model, counterpart))
-    model.set_params(tol=1e-9, warm_start=True).fit(X, problem.y, sample_weight=problem.weights)
+    model.set_params(tol=1e-9, max_iter=500, warm_start=True).fit(
+        X, problem.y, sample_weight=problem.weights
+    )
     optimum = min(problem.objective_of(model), our_objective, their_objective)
-    cells = [problem.shape, duration(ours), distance(our_objective, optimum), duration(theirs)]
-    cells += [distance(their_objective, optimum), ratio(theirs / ours)]
+    missed = "" if our_objective <= optimum * (1 + 1e-6) else " **did not converge**"
+    cells = [problem.shape, duration(ours), distance(our_objective, optimum) + missed]
+    cells += [duration(theirs), distance(their_objective, optimum), ratio(theirs / ours)]
 
     target, cutoff = optimum * (1 + 1e-6), _PATIENCE * ours
     if their_objective <= target:
