@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from multilogit._data.lazy import refuse_lazy
 from multilogit._pipelines import feature_names, final_estimator, transformed
 
 __all__ = ["Explanation", "Explanations", "TopFeatures", "explain", "top_features"]
@@ -147,6 +148,7 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanations:
             raise ValueError("X is text: pass the whole Pipeline, with its vectorizer, as model.")
         X = [X]
     X = transformed(model, X)
+    refuse_lazy(X)
     # The estimator checks the columns' number and names before they are trusted below.
     probabilities = estimator.predict_proba(X)
     rows = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=np.float64), copy=True)

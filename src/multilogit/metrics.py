@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from multilogit._data.lazy import refuse_lazy
+
 __all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
 
 _Floats = NDArray[np.float64]
@@ -174,6 +176,7 @@ class _NegLogLossScorer:
     def __call__(
         self, estimator: Any, X: Any, y_true: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
+        refuse_lazy(X, y_true, sample_weight)
         has_logs = hasattr(estimator, "predict_log_proba")
         # Other libraries' models take the log of 0.
         with np.errstate(divide="ignore"):
@@ -266,6 +269,7 @@ def _check_inputs(
     y_true: ArrayLike, y_proba: ArrayLike, labels: ArrayLike | None, sample_weight: ArrayLike | None
 ) -> tuple[_Indices, NDArray[Any], NDArray[Any], _Floats]:
     """Return each row's true column, the probabilities, the columns' labels and the weights."""
+    refuse_lazy(y_true, y_proba, sample_weight)
     probabilities = _check_probabilities(y_proba)
     n_samples, n_classes = probabilities.shape
     y = _check_labels(y_true, n_samples)

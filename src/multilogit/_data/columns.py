@@ -31,6 +31,8 @@ class Columns:
     has_intercept: bool
     # The largest magnitude in each working column, the intercept's included.
     reach: Array
+    # The highest value less the lowest.
+    span: Array
     # What a unit penalty on the user's coefficients becomes, as a factor on the coefficient.
     penalty_scale: Array
     entries_per_row: float
@@ -76,8 +78,8 @@ class Columns:
 
     def to_user(self, coefficients: Array) -> tuple[Array, Array]:
         """Restate working coefficients as features × classes, and an intercept for each class."""
-        coef = coefficients[self.target]
-        coef *= self.share[:, None]
+        coef, kept = np.zeros((len(self.share), coefficients.shape[1])), np.flatnonzero(self.share)
+        coef[kept] = coefficients[self.target[kept]] * self.share[kept, None]
         if not self.has_intercept:
             return coef, np.zeros(coefficients.shape[1])
         return coef, coefficients[-1] - (self.offset * self.scale) @ coefficients[:-1]
@@ -144,6 +146,7 @@ def choose_columns(
         share=kept * rescale * ratio / norm[leader],
         has_intercept=has_intercept,
         reach=np.append(reach[source] * scale, np.ones(int(has_intercept))),
+        span=survey.highest[source] * scale - survey.lowest[source] * scale,
         penalty_scale=rescale[source],
         entries_per_row=entries + has_intercept,
         is_sparse=survey.counts is not None,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from multilogit._data.block import Block
 from multilogit._data.columns import Columns
 from multilogit._data.shard import Shard, even_slices
 from multilogit._data.threads import Threads, core_count
@@ -28,6 +29,10 @@ class Rows(ABC):
     @abstractmethod
     def in_columns(self, columns: Columns) -> "Rows":
         """The same rows, ready to be read as blocks of these working columns."""
+
+    def sample(self, chances: Callable[[Block], Array], n_classes: int) -> "Rows | None":
+        """A reweighted random sample of dense rows, or None where rows may not be gathered."""
+        return None
 
 
 def add(left: Any, right: Any) -> Any:
@@ -74,6 +79,10 @@ class LocalRows(Rows):
 
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return total(self._threads.map(lambda shard: function(shard, *arguments), self._shards))
+
+    def sample(self, chances: Callable[[Block], Array], n_classes: int) -> Rows:
+        X, labels, weights = map(np.concatenate, zip(*self.sum(Shard.sample, chances), strict=True))
+        return LocalRows.split(X, labels, weights, n_classes, self._threads)
 
     def in_columns(self, columns: Columns) -> "LocalRows":
         shards = [shard.in_columns(columns, self._kept_itemsize) for shard in self._shards]

@@ -1,6 +1,6 @@
 """One thread's or one worker's share of the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -17,7 +17,7 @@ from multilogit._data.threads import Threads
 from multilogit._typing import Array, Matrix
 
 _BLOCK_LOGITS = 2**17
-_BLOCK_ENTRIES = 2**19
+_BLOCK_ENTRIES = 2**20
 
 
 @dataclass
@@ -81,6 +81,16 @@ class Shard:
                 if np.dtype(dtype).itemsize <= self.kept_itemsize:
                     self._kept[index] = block
             yield block
+
+    def sample(self, chances: Callable[[Block], Array]) -> list[tuple[Array, Array, Array]]:
+        """Dense raw rows drawn by their `chances`, with their labels and compensating weights."""
+        samples = []
+        for index, block in enumerate(self.blocks(np.float32)):
+            X, labels, weights = self._raw(index)
+            chance = np.minimum(chances(block), 1)
+            rows = np.flatnonzero(np.random.default_rng(block.seed).random(len(chance)) < chance)
+            samples.append((X[rows], labels[rows], (1 if weights is None else weights[rows]) / chance[rows]))
+        return samples
 
     def _raw(self, index: int) -> tuple[Matrix, Array, Array | None]:
         self._check_cancelled()

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 
 from multilogit._data.labels import Census, Encoding, check_weights, distinct
 from multilogit._data.lazy import is_lazy, refuse_lazy
+from multilogit._data.row_space import RowSpace
 from multilogit._data.rows import LocalRows, Rows
 from multilogit._data.threads import Threads
 from multilogit._typing import Array, Matrix
@@ -40,6 +41,8 @@ class LocalTable(Table):
     labels: Array
     label_index: Array
     weights: Array | None
+    # Found by the first fit that can use it, and shared with the folds made from this table.
+    row_space: RowSpace | None = None
 
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any) -> "LocalTable":
@@ -50,7 +53,11 @@ class LocalTable(Table):
             raise ValueError(
                 f"X and y have inconsistent numbers of samples: {X.shape[0]} and {len(index)}."
             )
-        return cls(X, labels, index, check_weights(sample_weight, len(index)))
+        weights = check_weights(sample_weight, len(index))
+        if weights is not None and not weights.all():  # the fit will never look at these rows
+            with np.errstate(over="ignore", invalid="ignore"):
+                assert_all_finite(X, input_name="X")
+        return cls(X, labels, index, weights)
 
     @property
     def n_features(self) -> int:
@@ -99,8 +106,13 @@ def check_features(X: Any) -> Matrix:
     is_plain = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
     if is_plain and X.ndim == 2 and X.dtype.kind in "fiu" and min(X.shape):
         return X
+    if np.ma.is_masked(X):
+        raise ValueError("Input X contains masked values. Drop those rows, or fill them in.")
     try:
-        return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        checked = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        return checked.astype(np.float64) if checked.dtype.kind == "O" else checked
+    except np.exceptions.DTypePromotionError as error:
+        raise ValueError("X has columns that are not numbers. Convert dates to numbers.") from error
     except ValueError as error:
         if _holds_text(X):
             raise ValueError(

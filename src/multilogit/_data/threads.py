@@ -1,26 +1,21 @@
 """The threads of one fit or prediction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import joblib
+import scipy.linalg  # noqa: F401 (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# BLAS's limit is often process-wide. If two fits both saved and restored it, the second
-# would restore the first one's 1, so only the holder of this lock touches it.
-_blas_owner = Lock()
 
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
+_libraries = ThreadpoolController()
 
 
 @cache
@@ -31,8 +26,49 @@ def core_count() -> int:
 
 def allowed_threads() -> int:
     """The threads that threadpoolctl, joblib and the environment leave to us."""
-    limits = [library.num_threads for library in _libraries().lib_controllers]
+    limits = [library.num_threads for library in _libraries.lib_controllers]
     return min([core_count(), *filter(None, limits)])
+
+
+class _Blas:
+    """Holds BLAS to one thread: our own threads would fight with its pools."""
+
+    def __init__(self) -> None:
+        libraries = _libraries.select(user_api="blas")
+        own, shared = [], []
+        for library in libraries.info():
+            is_own = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
+            (own if is_own else shared).append(library["filepath"])
+        # Some builds have a limit for each thread, and others one for the whole process.
+        self._own, self._shared = libraries.select(filepath=own), libraries.select(filepath=shared)
+        self._none = libraries.select(filepath=[])
+        self._lock = Lock()
+        self._n_holders = 0
+        self._original: Any = None
+
+    def limit_this_thread(self) -> Any:
+        return self._own.limit(limits=1)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Of overlapping holders, the first sets the shared limit and the last restores it."""
+        # threadpoolctl lets no other thread change a limit until this one has left a context.
+        with self._lock, self._none.limit():
+            if not self._n_holders:
+                self._original = self._shared.limit(limits=1)
+            self._n_holders += 1
+        try:
+            with self.limit_this_thread() if len(self._own) else nullcontext():
+                yield
+        finally:
+            with self._lock, self._none.limit():
+                self._n_holders -= 1
+                if not self._n_holders:
+                    self._original.restore_original_limits()
+
+
+# Made on import, because two threads could race to make it later.
+_blas = _Blas()
 
 
 class Threads:
@@ -46,11 +82,10 @@ class Threads:
         self._children = children
         self._count = count or allowed_threads()
         self._pool: ThreadPoolExecutor | None = None
-        self._owns_blas = False
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        self._limit_blas()
+        self._cleanup.enter_context(_blas.held())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -62,12 +97,11 @@ class Threads:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Apply `function` to each item, and return the results in order."""
-        self._limit_blas()  # a concurrent fit that held the limit may have ended
         count = min(self._count, len(items))
         if count <= 1:
             return [function(item) for item in items]
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(self._count - 1, "multilogit", self._start_thread)
+            self._pool = ThreadPoolExecutor(self._count - 1, "multilogit", _blas.limit_this_thread)
         results: dict[int, Result] = {}
         remaining = iter(range(len(items)))
 
@@ -82,13 +116,3 @@ class Threads:
             helper.result()
         return [results[index] for index in range(len(items))]
 
-    def _limit_blas(self) -> None:
-        if not self._owns_blas and _blas_owner.acquire(blocking=False):
-            self._cleanup.callback(_blas_owner.release)
-            self._owns_blas = True
-            self._cleanup.enter_context(_libraries().limit(limits=1, user_api="blas"))
-
-    def _start_thread(self) -> None:
-        # MKL's limit is per thread, and ends with the thread.
-        if self._owns_blas:
-            _libraries().limit(limits=1, user_api="blas")

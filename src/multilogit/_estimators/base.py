@@ -73,6 +73,10 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
 
         check_is_fitted(self)
         model = LogisticRegression(fit_intercept=self.fit_intercept, **self._sklearn_parameters())
+        if self.l1_ratio > 0:
+            model.set_params(l1_ratio=self.l1_ratio, solver="saga")
+            if model.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
+                model.set_params(penalty="elasticnet")
         for name in ("classes_", "coef_", "intercept_", "n_iter_", "feature_names_in_"):
             if hasattr(self, name):
                 setattr(model, name, getattr(self, name).copy())
@@ -170,7 +174,10 @@ def _labels(logits: Array, classes: Array, dtype: type) -> Array:
 
 
 def _probabilities(logits: Array, classes: Array, dtype: type) -> Array:
-    return softmax(_by_class(logits)).astype(dtype, copy=False)
+    values = softmax(_by_class(logits)).astype(dtype, copy=False)
+    if dtype == np.float32:  # rounding up to 1 would turn a real doubt of 1e-8 into certainty
+        np.minimum(values, 1 - np.finfo(np.float32).epsneg, out=values)
+    return values
 
 
 def _log_probabilities(logits: Array, classes: Array, dtype: type) -> Array:

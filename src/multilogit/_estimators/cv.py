@@ -196,7 +196,7 @@ class SoftmaxRegressionCV(SoftmaxModel):
             weights = np.array([fold.weights.sum() for fold in held_out])
             scores = -np.array([fold.loss(applied)[0] for fold in held_out]) / weights
             score = float(np.average(scores, weights=weights))
-            tie = 0.002 * abs(score) + 0.05 / effective_size(held_out)
+            tie = 0.002 * abs(score) + 1 / effective_size(held_out)
             return Candidate(C, temperature, scores, score, tie)
         scores = np.array(
             [

@@ -88,6 +88,30 @@ class Problem:
             value += float(self.l1[:, 0] @ np.abs(coefficients).sum(axis=1, dtype=np.float64))
         return Point(coefficients, value, gradient)
 
+    def least_penalized(self, point: Point) -> Point:
+        """`point`, with each L1 column shifted across the classes to its smallest penalty.
+
+        The loss is flat that way, so gradient steps would crawl. The best shift is the median
+        of the coefficients and of the K + 1 places where the penalty's derivative could vanish.
+        """
+        W, n_outputs = point.coefficients, self.shape[1]
+        if not self.has_l1 or n_outputs == 1:
+            return point
+        columns = np.flatnonzero(2 * np.count_nonzero(W, axis=1) > n_outputs * (1 + self.is_centred))
+        rows, l1, l2 = W[columns], self.l1[columns], self.l2[columns]
+        balance = np.linspace(-1, 1, n_outputs + 1)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            stationary = rows.mean(axis=1, keepdims=True) + l1 * balance / l2
+        # Where the lasso is flat between two coefficients, go to one, for the sake of a zero.
+        stationary = np.where(l2 > 0, stationary, np.copysign(np.inf, balance))
+        shifts = np.median(np.hstack([rows, stationary]), axis=1, keepdims=True)
+        shifted = rows - shifts.astype(W.dtype)
+        if (np.sign(shifted) == np.sign(rows)).all():
+            return point
+        W = W.copy()
+        W[columns] = shifted
+        return self.evaluate(W)
+
     def slope(self, point: Point) -> Array:
         """The subgradient of F that is nearest to zero; the gradient, where there is no L1."""
         if not self.has_l1:

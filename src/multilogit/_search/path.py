@@ -41,9 +41,9 @@ def first_C(problem: Problem) -> float:
     total = problem.n_rows * (shares @ (1 - shares)) / (2 if len(shares) == 2 else 1)
     if problem.columns.has_intercept:
         squares = squares - sums**2 / total
-    # The mean squared distance of a row from the centre, in units of the penalty.
-    spread = (squares[penalized] / problem.l2[penalized, 0]).sum() / total
-    return T("C0", 1) / spread if spread > 0 else 1.0
+    # The weighted sum of the rows' squared distances from the centre, in units of the penalty.
+    spread = (squares[penalized] / problem.l2[penalized, 0]).sum() * problem.n_rows / total
+    return T("C0", 1e4) / spread if spread > 0 else 1.0
 
 
 def waking_C(problem: Problem) -> float:
@@ -51,9 +51,11 @@ def waking_C(problem: Problem) -> float:
     penalized = ~problem.is_unpenalized
     if not penalized.any():
         return 0.0
-    reach, l1, l2 = problem.columns.reach[penalized], problem.l1[penalized, 0], problem.l2[penalized, 0]
-    with np.errstate(divide="ignore", over="ignore"):
-        silence = 100 * (l2 / reach / reach + l1 / reach) / problem.n_rows
+    span = problem.columns.span[np.flatnonzero(penalized)]
+    l1, l2 = problem.l1[penalized, 0], problem.l2[penalized, 0]
+    with np.errstate(over="ignore"):
+        span = np.where(span > 0, span, np.inf)
+        silence = 300 * (l2 / span / span + l1 / span) / problem.n_rows
     # Sparse data always has some faint columns, which are rare and not just small.
     return float(np.median(silence) if problem.columns.is_sparse else silence.max())
 
@@ -68,7 +70,7 @@ def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, pa
             best = max(candidate.score for candidate in tried)
             new = evaluate((max if factor > 1 else min)(candidate.C for candidate in tried) * factor)
             tried.append(new)
-            misses = 0 if new.score > best + new.tie / 2 else misses + 1
+            misses = 0 if new.score > best + new.tie else misses + 1
             # On a flat stretch, go on while that brings the temperature toward 1.
             is_flat = new.score >= best - new.tie
             is_warming = np.log(new.temperature) * np.sign(factor - 1) < -0.1
@@ -86,7 +88,7 @@ def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, pa
         if tried[-1].score > best + last.tie:
             go(_STEP)
     if tried[0].score >= max(candidate.score for candidate in tried) - tried[0].tie and (
-        choose(tried, near_ties=True) is tried[0] or tried[0].score > tried[1].score + tried[0].tie / 2
+        choose(tried, near_ties=True) is tried[0] or tried[0].score > tried[1].score + tried[0].tie
     ):
         go(1 / _STEP)
     return sorted(tried, key=lambda candidate: candidate.C)

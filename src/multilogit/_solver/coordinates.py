@@ -1,12 +1,17 @@
 """The change of variables, W = W₀ + T v, in which SciPy works."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from multilogit._data.shard import even_slices
+from multilogit._data.threads import core_count
 from multilogit._typing import Array
 
 _FEW_CLASSES = 32
+_THREAD_ENTRIES = 2**21
 
 
 @dataclass
@@ -15,6 +20,16 @@ class Head:
 
     positions: Array  # groups × size
     factors: Array  # groups × size × size
+    map: Callable[..., list[Any]]
+
+    def times(self, vectors: Array, *, transposed: bool = False) -> Array:
+        """Each group's factor times its vector."""
+        factors, vectors = self.factors.mT if transposed else self.factors, vectors[..., None]
+        count = min(len(factors), core_count(), 1 + factors.size // _THREAD_ENTRIES)
+        if count == 1:
+            return (factors @ vectors)[..., 0]
+        parts = self.map(lambda part: factors[part] @ vectors[part], even_slices(len(factors), count))
+        return np.concatenate(parts)[..., 0]
 
 
 @dataclass
@@ -72,8 +87,7 @@ class Coordinates:
             own = variables[n_head : n_head + len(tail.scale)]
             entries[tail.positions] = own * tail.scale
             step[-1] -= np.bincount(tail.outputs, own * tail.shift, step.shape[1])
-        mixed = head.factors @ variables[:n_head].reshape(*head.positions.shape, 1)
-        entries[head.positions] += mixed[..., 0]
+        entries[head.positions] += head.times(variables[:n_head].reshape(head.positions.shape))
         step = centre(step, self.centred)
         step += self.origin
         return step
@@ -81,7 +95,7 @@ class Coordinates:
     def gradient(self, slope: Array) -> Array:
         """Tᵀ g. Centring leaves `slope` as it is, since it sums to zero wherever W does."""
         head, tail, entries = self.head, self.tail, slope.reshape(-1)
-        parts = [(entries[head.positions][:, None] @ head.factors).reshape(-1)]
+        parts = [head.times(entries[head.positions], transposed=True).reshape(-1)]
         if tail is not None:
             parts.append(entries[tail.positions] * tail.scale - slope[-1][tail.outputs] * tail.shift)
             if tail.rest is not None:

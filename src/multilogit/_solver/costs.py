@@ -57,9 +57,9 @@ def affordable_plan(problem: Problem, width: int, joins_classes: bool, budget: f
     factoring = count * (size**3 * _DENSE_PRODUCT + size**2 * 10 + _FACTOR)
     by_row = count * size * (size * _DENSE_PRODUCT / 2 + 1.5)
     affordable = (budget * iteration - factoring) / by_row
-    if affordable < min(T("MINS", 4) * size, n_rows):
+    if affordable < min(3 * size, n_rows):
         return None
-    sample_size = int(min(affordable, T("MAXS", 10) * budget * size))
+    sample_size = int(min(affordable, 6 * budget * size))
     # Sampling takes two more passes, to find each row's leverage.
     sampling = 2 * one_pass + _ITERATION
     if (n_rows - sample_size) * by_row <= sampling:

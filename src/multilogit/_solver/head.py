@@ -27,7 +27,7 @@ def build_head(
         factors = local.diagonal.flat[positions].reshape(n_outputs, len(columns), len(columns))
     walled = np.zeros(positions.shape, bool)
     if not plan.width:
-        return Head(positions, factors**-0.5), walled, True
+        return Head(positions, factors**-0.5, problem.map), walled, True
 
     def factorize(group: int) -> bool:
         here = positions[group]
@@ -43,7 +43,7 @@ def build_head(
             factors[group], resolved = whiten(factors[group], moving)
         return resolved
 
-    return Head(positions, factors), walled, all(problem.map(factorize, range(len(factors))))
+    return Head(positions, factors, problem.map), walled, all(problem.map(factorize, range(len(factors))))
 
 
 def _row_rates(local: LocalModel, plan: Plan, columns: Array) -> Array | None:

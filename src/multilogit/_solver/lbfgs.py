@@ -8,7 +8,7 @@ from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from multilogit._objective.problem import Point
 from multilogit._solver.coordinates import Coordinates
-from multilogit._solver.costs import T, optimizer_share
+from multilogit._solver.costs import optimizer_share
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
 
@@ -48,9 +48,10 @@ class Round:
         unit = norm * first_step
         walls = self._coordinates.walls
         trial: _Iterate | None = None
+        best_trial = self._accepted
 
         def objective(scaled: Array) -> tuple[float, Array]:
-            nonlocal trial
+            nonlocal trial, best_trial
             if trial is None:  # the start, which is known already
                 trial = self._accepted
             else:
@@ -60,25 +61,32 @@ class Round:
                     at_zero = (scaled[walls.variables] - walls.zeros / unit) * walls.signs <= 0
                     coefficients.flat[walls.positions[at_zero]] = 0
                 trial = self._evaluate(variables, coefficients)
+                if best_trial is self._accepted or trial.gain > best_trial.gain:
+                    best_trial = trial
             return -(self.gain + trial.gain) / (unit * norm), trial.gradient / norm
 
         def accept(intermediate_result: OptimizeResult) -> None:
             # A line search ends on the point that it accepts.
+            nonlocal best_trial
             assert trial is not None
             if not self.n_iterations:
                 descent = -float(self._accepted.gradient @ trial.variables)
                 bend = descent + float(trial.gradient @ trial.variables)
                 self.best_first_step = descent**2 / max(bend, descent / 10, 1e-300) / norm**2
-            previous_decrement, self._accepted = self.decrement, trial
-            self.gain += trial.gain
+            best_trial = trial
+            if advance(trial):
+                raise StopIteration
+
+        def advance(iterate: _Iterate) -> bool:
+            previous_decrement, self._accepted = self.decrement, iterate
+            self.gain += iterate.gain
             self.decrement = self._decrement()
             self.n_iterations += 1
-            if should_stop(previous_decrement, trial.gain):
-                raise StopIteration
+            return should_stop(previous_decrement, iterate.gain)
 
         size = self._coordinates.size
         share = optimizer_share(self._problem, size)
-        memory = 3 if share > 2 or size > 2**22 else int(T("MEM", 7)) if share > 0.2 else 20
+        memory = 3 if size > 2**21 else 10 if share > 0.2 else 20
         minimize(
             objective,
             self._accepted.variables,
@@ -86,8 +94,13 @@ class Round:
             method="L-BFGS-B",
             bounds=self._bounds(unit),
             callback=accept,
-            options={"maxiter": length, "maxcor": min(memory, length), "ftol": 0, "gtol": 0},
+            options={"maxiter": length, "maxcor": min(memory, length), "ftol": 0, "gtol": 0, "maxls": 30},
         )
+        if not self.n_iterations:
+            self.best_first_step = first_step / 1000
+        # A far outlier puts a corner in F, where a line search fails although it found a lower point.
+        if best_trial is not self._accepted and best_trial.gain > 0:
+            advance(best_trial)
 
     def _bounds(self, unit: float) -> Bounds | None:
         walls = self._coordinates.walls

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from multilogit._solver.coordinates import Coordinates, Head, Tail, Walls
-from multilogit._solver.costs import Plan, T, affordable_plan, optimizer_share
+from multilogit._solver.costs import Plan, affordable_plan, optimizer_share
 from multilogit._solver.head import build_head
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
 
 # A column whose curvature is this many times its penalty's deserves a place in the head.
 _CURVED = 1000.0
-# Most directions of a wide problem are flatter than the diagonal says.
-_DAMPING = T("DAMP", 0.5)
 # A coefficient with less curvature than this part of its penalty's needs no variable of its own.
-_QUIET = T("ACT", 0.03)
+_QUIET = 0.03
 
 
 @dataclass
@@ -28,9 +26,19 @@ class Preconditioner:
     is_exact: bool
     is_resolved: bool
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether some coefficients have no variable of their own."""
+        tail = self.coordinates.tail
+        return self.coordinates.walls is not None or (tail is not None and tail.rest is not None)
 
-def precondition(local: LocalModel, budget: float, *, wall_all: bool = False) -> Preconditioner:
-    """The strongest preconditioner that costs at most `budget` iterations to build."""
+
+def precondition(local: LocalModel, *, budget: float, damping: float, wall_all: bool) -> Preconditioner:
+    """The strongest preconditioner that costs at most `budget` iterations to build.
+
+    `damping` scales the data's part of a diagonal. `wall_all` bounds every L1 coefficient, which
+    is slower but can't trip over a zero.
+    """
     problem, origin = local.problem, local.point.coefficients
     working = _working_set(local)
     used = np.flatnonzero(working.any(axis=1)) if problem.has_l1 else np.arange(len(origin))
@@ -38,11 +46,9 @@ def precondition(local: LocalModel, budget: float, *, wall_all: bool = False) ->
     head, walled, is_resolved = build_head(local, plan, columns, working, wall_all)
 
     tail = outside_head = walls = None
-    if len(columns) < len(used) or problem.has_l1:
-        outside_head = np.ones(origin.shape, bool)
-        outside_head[columns] = ~working[columns]
+    if len(columns) < len(used):
         working[columns] = False
-        tail = _build_tail(local, working) if len(columns) < len(used) else None
+        outside_head, tail = working, _build_tail(local, working, damping)
     if problem.has_l1:
         walls = _build_walls(local, head, walled, tail)
     coordinates = Coordinates(origin, head, tail, walls, problem.is_centred)
@@ -86,7 +92,7 @@ def _choose(local: LocalModel, used: Array, budget: float) -> tuple[Plan, Array]
     return Plan(0, False, None, 2), ranked[:n_intercepts]
 
 
-def _build_tail(local: LocalModel, working: Array) -> Tail:
+def _build_tail(local: LocalModel, working: Array, damping: float) -> Tail:
     problem = local.problem
     squares, sums = local.moments
     inverse_totals = np.zeros_like(sums[-1])
@@ -101,7 +107,7 @@ def _build_tail(local: LocalModel, working: Array) -> Tail:
         activity *= problem.columns.reach[:, None].astype(local.dtype)
         activity += squares
         if local.point.coefficients[:-1].any():
-            quiet = activity < problem.ridge(local.dtype) * _QUIET
+            quiet = activity < problem.ridge(local.dtype) * min(_QUIET, 3 / problem.columns.entries_per_row)
         else:  # all classes are equally curved at first, but most coefficients only have to fall
             quiet = local.slope > 0
         quiet &= working
@@ -116,7 +122,7 @@ def _build_tail(local: LocalModel, working: Array) -> Tail:
     squares, sums = squares.reshape(-1)[positions], sums.reshape(-1)[positions]
     means = sums * inverse_totals[outputs]
     spread = np.maximum(squares - means * sums, squares * (100 * np.finfo(local.dtype).eps))
-    scale = 1 / np.sqrt(spread * _DAMPING + local.floor.reshape(-1)[positions])
+    scale = 1 / np.sqrt(spread * damping + local.floor.reshape(-1)[positions])
     return Tail(positions, scale, outputs, means * scale, rest)
 
 

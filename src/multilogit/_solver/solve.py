@@ -8,11 +8,12 @@ import numpy as np
 
 from multilogit._objective.problem import Point, Problem
 from multilogit._solver.coordinates import centre
-from multilogit._solver.costs import T
 from multilogit._solver.lbfgs import Round
 from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Preconditioner, precondition
-from multilogit._solver.stopping import SAFETY, DiagonalBound, History, has_unfitted, is_separated
+from multilogit._solver.rehearsal import sampled_problem
+from multilogit._solver.schedule import Schedule, iterations_left
+from multilogit._solver.stopping import SAFETY, HiddenGain, History, has_unfitted, is_separated, resolves, separates_all_rows
 from multilogit._typing import Array
 
 # Rows × coefficients up to which a fit is polished to rounding level, because that is nearly free.
@@ -74,133 +75,131 @@ class _Search:
     def __init__(
         self, problem: Problem, point: Point, tol: float, max_iter: int, report: Callable[[float], None]
     ) -> None:
-        self.problem, self.point, self.tol = problem, point, tol
-        self._max_iter, self._report = max_iter, report
+        self.problem, self.point, self.estimate, self.n_iterations = problem, point, np.inf, 0
+        self._tol, self._max_iter, self._report = tol, max_iter, report
         self._target = min(tol, max(tol**3, 1e-22)) if is_small(problem) else tol
-        self.estimate = np.inf
-        self.n_iterations = 0
-        self._history = History()
-        # Whether `estimate` comes from the history, so that no fresh Hessian would better it.
+        self._history, self._schedule = History(), Schedule()
+        # Whether `estimate` stands until the point moves. Newton's is renewed with its Hessian.
         self._is_confirmed = False
-        # The best first step of the last round, for each kind of plan.
-        self._first_steps: dict[tuple[bool, bool], float] = {}
-        self._worst_diagonal_step = 1.0
         self._fruitless_rounds = 0
         # The iteration and the value at which F came within `tol`.
         self._settled: tuple[int, float] | None = None
 
     def run(self) -> Outcome:
-        while not self._separates_all_rows():
+        while not separates_all_rows(self.problem, self.point):
+            self.point = self.problem.least_penalized(self.point)
             local = LocalModel(self.problem, self.point)
-            if self._is_confirmed and self._is_finished(local, self._target):
-                return Outcome.SEPARATED if is_separated(local) else Outcome.CONVERGED
-            preconditioner = precondition(local, self._budget(), wall_all=self._fruitless_rounds > 0)
+            if self._is_confirmed and self._is_within(self._target, local):
+                return self._verdict(local, is_within_tol=True)
+
+            preconditioner = precondition(
+                local,
+                budget=100 if is_small(self.problem) else self._schedule.budget,
+                damping=self._schedule.sparse_damping if self.problem.columns.is_sparse else 0.5,
+                wall_all=self._fruitless_rounds > 0,
+            )
             round_ = Round(local, preconditioner.coordinates)
-            if preconditioner.is_exact:
+            if preconditioner.is_exact or self.estimate == np.inf:
                 self.estimate = SAFETY * round_.decrement / self.point.value
-                if self._is_finished(local, self._target):
-                    return Outcome.SEPARATED if is_separated(local) else Outcome.CONVERGED
+            if preconditioner.is_exact and self._is_within(self._target, local):
+                return self._verdict(local, is_within_tol=True)
+
             if local.dtype == np.float32 and self._needs_float64(local, preconditioner):
-                self.point = self.problem.evaluate(self.point.coefficients.astype(np.float64))
+                precise = centre(self.point.coefficients.astype(np.float64), self.problem.is_centred)
+                self.point = self.problem.evaluate(precise)
                 self._is_confirmed, self._fruitless_rounds = False, 0
-            elif self._must_end(preconditioner):
-                return self._verdict(local, preconditioner)
+            elif self._must_end():
+                is_credible = preconditioner.is_exact or self._is_confirmed
+                return self._verdict(local, is_credible and self._is_within(self._tol, local))
             else:
                 self._run(round_, local, preconditioner)
+                self._take_stock(round_, preconditioner)
         return Outcome.SEPARATED
 
-    def _budget(self) -> float:
-        """What a preconditioner may cost, in iterations. It grows with the work spent and the
-        ill-conditioning seen, so an easy problem never pays for a strong one, and a hard one
-        always gets it in the end."""
-        if is_small(self.problem):
-            return 100
-        conditioning = min(T("HARD", 2) / self._worst_diagonal_step**0.5, T("HMAX", 16))
-        return T("B0", 1) + conditioning + T("B1", 0.3) * self.n_iterations
-
     def _run(self, round_: Round, local: LocalModel, preconditioner: Preconditioner) -> None:
-        plan, outside_head = preconditioner.plan, preconditioner.outside_head
-        bound = None if outside_head is None else DiagonalBound(local, outside_head)
+        # Under L1, walls and the working set hide correlations within the head too.
+        unknown = True if self.problem.has_l1 else preconditioner.outside_head
+        hidden = None if unknown is None else HiddenGain(local, unknown)
         # If F is there already, some coefficient is not: go well past it.
         goal = self._target if self.estimate > self._target else self.estimate / 30
+        length, estimates = self._schedule.length(preconditioner), []
 
-        def update_estimate(is_last: bool) -> bool:
-            value = round_.point.value
-            if preconditioner.is_exact:
-                excess = SAFETY * round_.decrement
-            else:
+        def update_estimate(level: float) -> None:
+            """The hidden gain is dear to compute, and matters only if the rest is below `level`."""
+            excess, value = SAFETY * round_.decrement, round_.point.value
+            if not preconditioner.is_exact:
                 excess = self._history.excess(round_.decrement)
-            is_solved = excess <= goal * value
-            if bound is not None and (is_solved or is_last):
-                excess = max(excess, bound.excess(round_.point))
+            estimates.append(excess / value)
+            if hidden is not None and excess <= level * value:
+                excess = max(excess, hidden.at(round_.point))
             self.estimate = excess / value
-            # What is left once the round's own variables are spent needs new coordinates.
-            return self.estimate <= goal or (is_solved and round_.decrement < 1e-5 * round_.first_decrement)
 
         def should_stop(previous_decrement: float, gain: float) -> bool:
             self._history.record(previous_decrement, gain)
-            is_done = update_estimate(is_last=False)
+            update_estimate(max(goal, self._tol))
             self._report(self.estimate)
-            return is_done and (preconditioner.is_exact or self.n_iterations + round_.n_iterations > 1)
+            if self.estimate <= goal:
+                return preconditioner.is_exact or self.n_iterations + round_.n_iterations > 1
+            if preconditioner.is_partial and round_.decrement < 1e-3 * round_.first_decrement:
+                return True  # what is left lies outside this round's variables
+            is_due = round_.n_iterations >= length
+            return is_due and iterations_left(estimates, goal) > preconditioner.plan.price
 
-        kind = (plan.joins_classes, outside_head is None)
-        first_step = self._first_steps.get(kind, 1.0 if outside_head is None else 0.3)
-        length = max(T("L0", 3) if outside_head is None else T("L3", 8), plan.price * T("L1", 1), self.n_iterations * T("L2", 0.2))
-        if not self.n_iterations:  # the curvature changes fastest at first
-            length = T("LF", 3)
-        round_.run(min(int(length), self._max_iter - self.n_iterations), first_step, should_stop)
-        if not round_.n_iterations:
+        most = min(2 * length, self._max_iter - self.n_iterations)
+        round_.run(most, self._schedule.first_step(preconditioner), should_stop)
+        if not round_.n_iterations:  # no step gains anything, so past gains say nothing more
             self._history = History()
-        if not round_.n_iterations or self.estimate > goal:
-            update_estimate(is_last=self.estimate <= self.tol or not round_.n_iterations)
-        if T("DEBUG", 0): print(plan, local.dtype, preconditioner.coordinates.size, round_.n_iterations, f"step {round_.best_first_step:.3f} {round_.point.value / T('FSTAR', 1) - 1:.1e} dec {round_.decrement/round_.point.value:.1e} est {self.estimate:.1e}")
+            update_estimate(np.inf)
 
-        self._first_steps[kind] = float(np.clip(round_.best_first_step * T("FS", 1.5), 1e-4, 1))
-        if outside_head is not None:
-            self._worst_diagonal_step = min(self._worst_diagonal_step, self._first_steps[kind])
-        noise = np.finfo(local.dtype).eps * self.point.value
-        is_fruitful = round_.gain > noise or round_.first_decrement > 4 * round_.decrement > 1e-28 * self.point.value
-        self._fruitless_rounds = 0 if is_fruitful else self._fruitless_rounds + 1
-        self._is_confirmed = not preconditioner.is_exact and round_.n_iterations > 0
+    def _take_stock(self, round_: Round, preconditioner: Preconditioner) -> None:
+        is_first, self.point = not self.n_iterations, round_.point
         self.n_iterations += round_.n_iterations
-        self.point = round_.point
-        if self._settled and self.point.value < self._settled[1] * (1 - self.tol):
-            self._settled = None
-        if not self._settled and self.estimate <= self.tol:
-            self._settled = (self.n_iterations, self.point.value)
+        self._schedule.learn(preconditioner, round_.n_iterations, round_.best_first_step)
+        self._is_confirmed = not preconditioner.is_exact and (self.n_iterations > 1 or not round_.n_iterations)
 
-    def _is_finished(self, local: LocalModel, target: float) -> bool:
-        if self.estimate > target or (local.dtype == np.float32 and not _resolves(local, target)):
+        value = self.point.value
+        has_gained = round_.gain > np.finfo(self.point.coefficients.dtype).eps * value
+        has_flattened = round_.first_decrement > 4 * round_.decrement > 1e-28 * value
+        self._fruitless_rounds = 0 if has_gained or has_flattened else self._fruitless_rounds + 1
+        if self._settled and value < self._settled[1] * (1 - self._tol):
+            self._settled = None
+        if not self._settled and self.estimate <= self._tol:
+            self._settled = (self.n_iterations, value)
+
+        # Where even Newton's step overshoots, F has corners.
+        if is_first and preconditioner.plan.joins_classes and round_.best_first_step < 0.5:
+            self._rehearse()
+
+    def _rehearse(self) -> None:
+        is_far = self.estimate > 0.1 and self.point.coefficients.dtype == np.float32
+        if is_far and (sample := sampled_problem(self.problem)):
+            allowance = min((self._max_iter - self.n_iterations) // 2, 200)
+            rehearsed = solve(sample, self.point.coefficients, tol=1e-2, max_iter=allowance)
+            self.n_iterations += rehearsed.n_iterations
+            point = self.problem.evaluate(rehearsed.coefficients.astype(np.float32))
+            if point.value < self.point.value:
+                self.point, self._history = point, History()
+
+    def _is_within(self, level: float, local: LocalModel) -> bool:
+        if self.estimate > level or (local.dtype == np.float32 and not resolves(local, level)):
             return False
-        return not has_unfitted(local, self.tol)
+        return not has_unfitted(local, self._tol)
 
     def _needs_float64(self, local: LocalModel, preconditioner: Preconditioner) -> bool:
         next_level = min(self.estimate, max(self._target, min(self.estimate, 1) / 100))
-        return not (preconditioner.is_resolved and _resolves(local, next_level)) or self._fruitless_rounds > 0
+        is_enough = preconditioner.is_resolved and resolves(local, next_level)
+        return not is_enough or self._fruitless_rounds > 0
 
-    def _must_end(self, preconditioner: Preconditioner) -> bool:
+    def _must_end(self) -> bool:
         # Once F has settled, what remains may be a coefficient that never will.
-        patience = np.inf if self._settled is None else 2 * self._settled[0] + 60
-        return self.n_iterations >= min(self._max_iter, patience) or self._fruitless_rounds >= _FRUITLESS_ROUNDS
+        patience = np.inf if self._settled is None else 2 * self._settled[0] + 100
+        is_stuck = self._fruitless_rounds >= _FRUITLESS_ROUNDS
+        return is_stuck or self.n_iterations >= min(self._max_iter, patience)
 
-    def _verdict(self, local: LocalModel, preconditioner: Preconditioner) -> Outcome:
+    def _verdict(self, local: LocalModel, is_within_tol: bool) -> Outcome:
         is_cut_short = self.n_iterations >= self._max_iter
-        if (not is_cut_short or self.estimate <= self.tol) and is_separated(local):
+        if (self.estimate <= self._tol or not is_cut_short) and is_separated(local):
             return Outcome.SEPARATED
-        is_credible = preconditioner.is_exact or not is_cut_short or self.n_iterations > 1
-        if is_credible and self._is_finished(local, self.tol):
+        if is_within_tol:
             return Outcome.CONVERGED
         return Outcome.OUT_OF_ITERATIONS if is_cut_short else Outcome.STALLED
-
-    def _separates_all_rows(self) -> bool:
-        """With no penalty, a total loss below any one row's error proves complete separation."""
-        problem = self.problem
-        return self.point.value < 1e-3 * problem.lightest_weight and bool(problem.is_unpenalized.all())
-
-
-def _resolves(local: LocalModel, level: float) -> bool:
-    """Whether float32 can tell a relative distance of `level` from none."""
-    value = local.point.value
-    # The last term is what the floor on the logits adds to the loss.
-    noise = 1e3 * local.rounding_excess + 1e-10 * value + 1e-15 * local.problem.n_rows
-    return noise <= level * value

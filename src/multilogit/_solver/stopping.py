@@ -7,16 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from multilogit._objective.problem import Point
-from multilogit._solver.costs import T
+from multilogit._objective.problem import Point, Problem
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
 
 # Far down an exponential tail, F − F* is twice the exact decrement; this doubles that again.
 SAFETY = 4.0
-# The least part of the diagonal that a direction's curvature is taken to have. Under L1 a flat
-# direction soon meets a zero, so less can hide in it.
-_FLATTEST, _FLATTEST_UNDER_L1 = 1e-8, T("LEAST1", 1e-4)
+# The least part of the diagonal that a direction's curvature is taken to have.
+_FLATTEST = 1e-10
 
 
 class History:
@@ -32,7 +30,7 @@ class History:
 
     def excess(self, decrement: float) -> float:
         """Estimate F − F* from an imperfect decrement, checked against recent progress."""
-        window = 2 + len(self._gains) // int(T("W1", 12))
+        window = 2 + len(self._gains) // 12
         gained_since = np.cumsum(self._gains[: -3 * window - 1 : -1])
         promised = np.array(self._decrements[: -3 * window - 1 : -1])
         understatement = (gained_since / promised).max(initial=1.0)
@@ -40,26 +38,37 @@ class History:
         return float(max(SAFETY * understatement * decrement, recent_gain))
 
 
-class DiagonalBound:
-    """The most that F can fall along coefficients whose correlations are unknown.
+class HiddenGain:
+    """The most that F can fall along the `unknown` coefficients, whose correlations T ignores.
 
     Nearly collinear columns hide a flat direction from a diagonal, so this trusts only the
     penalty's curvature, and the least sliver of the data's.
     """
 
-    def __init__(self, local: LocalModel, outside_head: Array) -> None:
-        self._local, self._outside_head = local, outside_head
+    def __init__(self, local: LocalModel, unknown: Array | bool) -> None:
+        self._local, self._unknown = local, unknown
 
     @cached_property
     def _inverse_curvature(self) -> Array:
         local = self._local
-        least = np.where(local.problem.l1 > 0, _FLATTEST_UNDER_L1, _FLATTEST).astype(local.dtype)
-        return self._outside_head / np.maximum(local.floor, local.of_data * least)
+        return self._unknown / np.maximum(local.floor, local.of_data * _FLATTEST)
 
-    def excess(self, point: Point) -> float:
-        slope = self._local.problem.slope(point)
-        with np.errstate(over="ignore"):
+    @np.errstate(over="ignore")
+    def at(self, point: Point) -> float:
+        problem = self._local.problem
+        slope = problem.slope(point)
+        if not problem.has_l1:
             return float(np.vdot(slope * self._inverse_curvature, slope)) / 2
+        # By convexity F − F* ≤ slope · (W − W*), and the L1 term of W* is at most F.
+        moving = np.flatnonzero(slope)
+        size, columns = np.abs(slope.flat[moving], dtype=float), moving // slope.shape[1]
+        by_curvature = size**2 * self._inverse_curvature.flat[moving] / 2
+        l1, one_logit = problem.l1[columns, 0], 1 / np.maximum(problem.columns.reach[columns], 1e-30)
+        leaving = size * np.where(l1 > 0, np.abs(point.coefficients.flat[moving]), one_logit)
+        arriving = size * point.value / np.where(l1 > 0, l1, np.inf)
+        return float(
+            np.minimum(by_curvature, leaving).sum() + np.minimum(by_curvature, arriving).max(initial=0)
+        )
 
 
 def has_unfitted(local: LocalModel, tol: float) -> bool:
@@ -84,6 +93,19 @@ def is_separated(local: LocalModel) -> bool:
     problem = local.problem
     features = problem.is_unpenalized[: len(problem.columns.source)]
     return bool(features.any() and problem.is_unpenalized[_moving_logits(local, 0.3)[0]].any())
+
+
+def separates_all_rows(problem: Problem, point: Point) -> bool:
+    """With no penalty, a total loss below any one row's error proves complete separation."""
+    return point.value < 1e-3 * problem.lightest_weight and bool(problem.is_unpenalized.all())
+
+
+def resolves(local: LocalModel, level: float) -> bool:
+    """Whether float32 can tell a relative distance of `level` from none."""
+    value = local.point.value
+    # The last term is what the floor on the logits adds to the loss.
+    noise = 1e3 * local.rounding_excess + 1e-10 * value + 1e-15 * local.problem.n_rows
+    return noise <= level * value
 
 
 def _moving_logits(local: LocalModel, limit: float) -> tuple[Array, Array, Array]:

@@ -9,7 +9,7 @@ from multilogit._typing import Array
 def whiten(hessian: Array, moving: Array) -> tuple[Array, bool]:
     """A triangular factor that moves only the `moving` coefficients, and whether the precision
     was enough to resolve the Hessian's weakest direction."""
-    cholesky, invert = get_lapack_funcs(("potrf", "trtri"), (hessian,))
+    (cholesky,) = get_lapack_funcs(("potrf",), (hessian,))
     # A scale of 0 leaves a row and column of the identity, which affect nothing else.
     scale = moving / np.sqrt(np.where(moving, hessian.diagonal(), 1))
     jitter = np.finfo(hessian.dtype).eps * (2 + len(hessian) ** 0.5 / 4)
@@ -23,11 +23,23 @@ def whiten(hessian: Array, moving: Array) -> tuple[Array, bool]:
         if jitter > len(hessian):
             raise FloatingPointError("The Hessian is not finite.")
         jitter *= 30
-    inverse = invert(factor, lower=True, overwrite_c=True)[0].T
+    inverse = _invert(factor.T)
     # A column's squared length is one over the curvature along it, of which jitter is a part.
     resolved = jitter * np.einsum("ij,ij->j", inverse, inverse).max() < 0.25
     inverse *= scale[:, None]
     return inverse, bool(resolved)
+
+
+def _invert(upper: Array) -> Array:
+    """Invert a triangular matrix in place. Halving leaves most of the work to matrix products,
+    which are faster than LAPACK's routine and, unlike it, let other threads run."""
+    half = len(upper) // 2
+    if half < 64:
+        upper[...] = get_lapack_funcs("trtri", (upper,))(upper.T, lower=True)[0].T
+    else:
+        top, bottom = _invert(upper[:half, :half]), _invert(upper[half:, half:])
+        upper[:half, half:] = -(top @ upper[:half, half:]) @ bottom
+    return upper
 
 
 def whiten_part(

@@ -23,6 +23,9 @@ class Classes:
                 "classes. cross_val_predict and ensembles recode labels to integers: leave "
                 "classes unset there."
             )
+        with np.errstate(over="ignore"):
+            if not census.weights.sum() < 1e290:
+                raise ValueError("sample_weight is too large to add up. Scale it down, and C up.")
         factors = _class_factors(class_weight, census, self.labels, position)
         weights = census.weights * factors
         has_weight = weights > 0

@@ -43,6 +43,8 @@ def maximum_likelihood(
             f"{len(names):,} features × {n_outputs} classes is too many coefficients for standard "
             f"errors; the limit is {MOST_PARAMETERS:,}."
         )
+    if len(names) >= problem.n_rows:
+        raise ValueError(f"{len(names)} columns are always collinear on {problem.n_rows} rows.")
     _check_collinear(problem, names)
     solution = solve(problem, start, tol=1e-14, max_iter=500)
     if solution.outcome is Outcome.SEPARATED:

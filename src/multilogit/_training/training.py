@@ -1,14 +1,16 @@
 """From the user's table to the solver's problem, and from its solution back to a model."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from multilogit._data.columns import choose_columns
+from multilogit._data.row_space import find_row_space
 from multilogit._data.shard import Shard
-from multilogit._data.table import Table
+from multilogit._data.table import LocalTable, Table
 from multilogit._data.threads import Threads
 from multilogit._training.classes import Classes
 from multilogit._objective.problem import Problem
@@ -40,13 +42,26 @@ class Training:
         self.l1_ratio, self.threads = l1_ratio, threads
         factor = _check_penalty_factor(penalty_factor, table.n_features)
 
+        self._row_space = None
+        is_rotatable = l1_ratio == 0 and factor.min() == factor.max() > 0
+        if is_rotatable and isinstance(table, LocalTable) and isinstance(table.X, np.ndarray):
+            self._row_space = table.row_space = table.row_space or find_row_space(
+                table.X, fit_intercept, C * self.classes.mean_weight / factor[0], threads
+            )
+            if self._row_space is not None:
+                table = replace(table, X=self._row_space.features)
+                factor = factor[: table.n_features]
+
         rows = table.rows(self.classes.encoding, threads)
-        strength = factor / C / self.classes.mean_weight
+        with np.errstate(over="ignore"):
+            strength = factor / C / self.classes.mean_weight
+        if strength.max() > 1e200:
+            raise ValueError(f"C={C:g} times the mean weight is too small to compute with.")
         self.columns = choose_columns(
             rows.sum(Shard.survey),
             has_intercept=fit_intercept,
             mergeable=(factor == factor.max()) & (l1_ratio == 0),
-            least_reach=np.sqrt(strength) * 2.0**-100,
+            least_reach=np.sqrt(strength) * 2.0**-60,
         )
         n_present = len(self.classes.present)
         _check_size(self.columns.count, "used features", n_present, MOST_FITTED_COEFFICIENTS)
@@ -74,6 +89,8 @@ class Training:
     def to_model(self, coefficients: Array, temperature: float = 1.0) -> tuple[Array, Array]:
         """`coef_` and `intercept_` for working coefficients."""
         coef, intercept = self.columns.to_user(coefficients.astype(np.float64) / temperature)
+        if self._row_space is not None:
+            coef, intercept = self._row_space.to_user(coef, intercept)
         if len(intercept) > 1:
             intercept -= intercept.mean()
         coef, intercept = self.classes.with_absent(coef, intercept)
@@ -81,7 +98,10 @@ class Training:
 
     def from_model(self, labels: Array, coef: Array, intercept: Array) -> Array:
         """Working coefficients for a model's `classes_`, `coef_` and `intercept_`."""
-        return self.columns.from_user(*self.classes.matched(labels, coef.T, intercept))
+        model = self.classes.matched(labels, coef.T, intercept)
+        if self._row_space is not None:
+            model = self._row_space.from_user(*model)
+        return self.columns.from_user(*model)
 
 
 def _check_penalty_factor(penalty_factor: Any, n_features: int) -> Array:
