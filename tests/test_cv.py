@@ -100,8 +100,10 @@ def test_label_coding_is_irrelevant(model, labels):
 
 def test_rows_sorted_by_class():
     order = np.argsort(y)
-    with pytest.raises(ValueError, match="folds lack classes"):
+    with pytest.warns(UserWarning, match="folds lack classes"):
         SoftmaxRegressionCV(cv=KFold(3)).fit(X[order], y[order])
+    with pytest.raises(ValueError, match="folds lack classes"):
+        SoftmaxRegressionCV(cv=KFold(3)).fit(X, np.arange(300) // 100)
     assert SoftmaxRegressionCV().fit(X[order], y[order]).score(X, y) == pytest.approx(0.74, abs=0.02)
 
 

@@ -64,7 +64,7 @@ def unknown_lengths():
 
 def frames():
     table = dd.from_pandas(frame(), npartitions=3)
-    table = table[table.index >= 50]
+    table = table[table["weight"] > 0]
     return table[list("uvwxyz")], table["label"], table["weight"].repartition(npartitions=2)
 
 

@@ -28,8 +28,13 @@ def large(make_data):
 @pytest.fixture(autouse=True)
 def two_threads():
     """A limit other than 1, so that a limit left behind shows whatever the environment sets."""
-    with threadpool_limits(2):
-        yield
+    limits = threadpool_limits(2)
+    # While a thread is inside a limit's context, or until it leaves one, no other may change it.
+    with threadpool_limits():
+        pass
+    yield
+    with limits:
+        pass
 
 
 def process_state():

@@ -55,7 +55,7 @@ class Block:
 
     def true_entries(self, logits: Array) -> Array:
         """Where each row's own class lies in the memory of `logits`."""
-        steps = (logits.strides[0] // logits.itemsize, logits.strides[1] // logits.itemsize)
+        steps = (logits.shape[1], 1) if logits.flags.c_contiguous else (1, len(logits))
         positions = self.labels.astype(np.intp)
         positions *= steps[0]
         positions += np.arange(0, len(positions) * steps[1], steps[1])

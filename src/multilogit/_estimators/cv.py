@@ -194,9 +194,9 @@ class SoftmaxRegressionCV(SoftmaxModel):
         applied = temperature if self.calibrate else 1.0
         if self._uses_log_loss:
             weights = np.array([fold.weights.sum() for fold in held_out])
-            scores = -np.array([fold.loss(applied)[0] for fold in held_out]) / weights
+            scores = -np.array([fold.capped(applied).loss(applied)[0] for fold in held_out]) / weights
             score = float(np.average(scores, weights=weights))
-            tie = 0.002 * abs(score) + 1 / effective_size(held_out)
+            tie = 0.003 * abs(score) + 1 / effective_size(held_out)
             return Candidate(C, temperature, scores, score, tie)
         scores = np.array(
             [

@@ -34,6 +34,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "Cs": (_is_path, "None, a count, or a list of positive numbers"),
     "calibrate": _FLAG,
     "class_weight": (_is_class_weight, "None, 'balanced', or a dict of non-negative numbers"),
+    "cv": (lambda value: not _is_number(value) or (_is_count(value) and value > 1), "2 or more"),
     "fit_intercept": _FLAG,
     "l1_ratio": (lambda value: _is_number(value) and 0 <= value <= 1, "a number from 0 to 1"),
     "max_iter": (lambda value: _is_count(value) and value >= 0, "a non-negative integer"),

@@ -21,6 +21,11 @@ class Point:
     value: float
     gradient: Array
 
+    @cached_property
+    def nonzero(self) -> Array:
+        """Flat positions of the nonzero coefficients."""
+        return np.flatnonzero(self.coefficients != 0)
+
 
 @dataclass
 class Problem:
@@ -84,9 +89,11 @@ class Problem:
         ridge = self.ridge(coefficients.dtype) * coefficients
         gradient += ridge
         value += _sum_of_products(ridge, coefficients) / 2
+        point = Point(coefficients, value, gradient)
         if self.has_l1:
-            value += float(self.l1[:, 0] @ np.abs(coefficients).sum(axis=1, dtype=np.float64))
-        return Point(coefficients, value, gradient)
+            sizes = np.abs(coefficients.take(point.nonzero))
+            point.value += float(self.l1.take(point.nonzero // coefficients.shape[1]) @ sizes)
+        return point
 
     def least_penalized(self, point: Point) -> Point:
         """`point`, with each L1 column shifted across the classes to its smallest penalty.
@@ -116,8 +123,12 @@ class Problem:
         """The subgradient of F that is nearest to zero; the gradient, where there is no L1."""
         if not self.has_l1:
             return point.gradient
-        l1, signs = self.l1.astype(point.gradient.dtype), np.sign(point.coefficients)
-        return point.gradient + np.where(signs == 0, -point.gradient.clip(-l1, l1), l1 * signs)
+        gradient, l1 = point.gradient, self.l1.astype(point.gradient.dtype)
+        slope = np.maximum(gradient - l1, 0) + np.minimum(gradient + l1, 0)
+        nonzero = point.nonzero
+        pull = self.l1.take(nonzero // slope.shape[1]) * np.sign(point.coefficients.take(nonzero))
+        slope.put(nonzero, gradient.take(nonzero) + pull)
+        return slope
 
 
 def _sum_of_products(left: Array, right: Array) -> float:

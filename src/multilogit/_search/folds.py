@@ -13,14 +13,13 @@ from multilogit._data.shard import even_slices
 from multilogit._data.table import LocalTable
 from multilogit._search.temperature import HeldOut
 from multilogit._solver import Outcome, solve
-from multilogit._solver.costs import T
 from multilogit._solver.solve import is_small
 from multilogit._training.classes import by_class
 from multilogit._training.training import Training
 from multilogit._typing import Array
 
 # Folds are fitted to this part of what they gain over the null model, which ranks them safely.
-_FOLD_TOL = T("FTOL", 3e-3)
+_FOLD_TOL = 5e-3
 _MOST_HELD_OUT_LOGITS = 2**26
 _COPIED_ENTRIES = 2**24
 
@@ -98,7 +97,6 @@ class Fold:
             if tol <= needed or solution.suboptimality <= needed:
                 break
             tol = max(self._tol, needed / 2)
-        if T("DEBUGCV", 0): print("  fold", C, solution.n_iterations)
         self.ran_out |= solution.outcome is Outcome.OUT_OF_ITERATIONS
         self._ends[C] = start
         for inner in sorted(self._ends)[2:-2]:
@@ -114,7 +112,7 @@ class Fold:
             return nearest
         # Coefficients are close to linear in log C.
         ahead = min(distances[0][0] / max(distances[1][0] - distances[0][0], 1e-9), 1.0)
-        return nearest + (nearest - self._ends[distances[1][1]]) * float(ahead * T("EXT", 1))
+        return nearest + (nearest - self._ends[distances[1][1]]) * float(ahead)
 
     def held_out(self, coef: Array, intercept: Array) -> HeldOut:
         X, test, weights = self._table.X, self.test, self._table.weights

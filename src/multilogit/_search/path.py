@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from multilogit._objective.problem import Problem
-from multilogit._solver.costs import T
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
 
-_STEP = T("STEP", 10**0.5)
+_STEP = 10**0.5
 _MOST_STEPS = 16
 
 
@@ -43,7 +42,7 @@ def first_C(problem: Problem) -> float:
         squares = squares - sums**2 / total
     # The weighted sum of the rows' squared distances from the centre, in units of the penalty.
     spread = (squares[penalized] / problem.l2[penalized, 0]).sum() * problem.n_rows / total
-    return T("C0", 1e4) / spread if spread > 0 else 1.0
+    return 3e4 / spread if spread > 0 else 1.0
 
 
 def waking_C(problem: Problem) -> float:
@@ -56,8 +55,8 @@ def waking_C(problem: Problem) -> float:
     with np.errstate(over="ignore"):
         span = np.where(span > 0, span, np.inf)
         silence = 300 * (l2 / span / span + l1 / span) / problem.n_rows
-    # Sparse data always has some faint columns, which are rare and not just small.
-    return float(np.median(silence) if problem.columns.is_sparse else silence.max())
+    # Wide data always has some dead columns, and sparse data many that are rare, not small.
+    return float(np.quantile(silence, 0.5 if problem.columns.is_sparse else 0.98, method="higher"))
 
 
 def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, patience: int) -> list[Candidate]:
@@ -74,22 +73,21 @@ def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, pa
             # On a flat stretch, go on while that brings the temperature toward 1.
             is_flat = new.score >= best - new.tie
             is_warming = np.log(new.temperature) * np.sign(factor - 1) < -0.1
-            if misses >= patience and not (is_flat and is_warming and misses < 6):
+            if misses >= patience and not (is_flat and is_warming and misses < 4):
                 return
 
     go(_STEP)
     # On raw columns the scores can rest for decades, until smaller columns come into play.
     for _ in range(_MOST_STEPS):
         last = max(tried, key=lambda candidate: candidate.C)
-        if waking <= last.C or last.temperature > 3:  # far past the point of overfitting
-            break
         best = max(candidate.score for candidate in tried)
+        if waking <= last.C or last.score < best - 10 * last.tie:
+            break
         tried.append(evaluate(last.C * _STEP**3))
         if tried[-1].score > best + last.tie:
             go(_STEP)
-    if tried[0].score >= max(candidate.score for candidate in tried) - tried[0].tie and (
-        choose(tried, near_ties=True) is tried[0] or tried[0].score > tried[1].score + tried[0].tie
-    ):
+    first = tried[0]
+    if choose(tried, near_ties=True) is first or first.score > max(each.score for each in tried[1:]):
         go(1 / _STEP)
     return sorted(tried, key=lambda candidate: candidate.C)
 

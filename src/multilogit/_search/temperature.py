@@ -1,6 +1,7 @@
 """Temperature scaling of held-out logits."""
 
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,14 @@ from scipy.optimize import brentq
 from multilogit._data.block import Block
 from multilogit._objective.cross_entropy import cross_entropy
 from multilogit._typing import Array
+from multilogit.special import softmax
 
 _LOG_LIMIT = np.log(1e6)
+# scikit-learn's log loss charges no row more than this.
+_WORST_LOSS = -np.log(np.finfo(float).eps)
+_VISIBLE_GAP = 0.02
+_NUDGE = 1.02
+_LOSS_SPENT = 0.008
 
 
 @dataclass
@@ -26,10 +33,26 @@ class HeldOut:
         rows = Block(None, self.labels, self.weights, (0, 0))
         return cross_entropy(rows, self.logits * self.logits.dtype.type(1 / temperature))
 
+    def capped(self, temperature: float) -> "HeldOut":
+        """With the wildest errors shrunk, so that one freak row can't rule all the others."""
+        errors = self.logits.max(axis=0) - self._true_logits()
+        excess = np.maximum(errors / float(temperature * _WORST_LOSS), 1)
+        return replace(self, logits=self.logits / excess) if excess.max() > 1.1 else self
+
+    def _true_logits(self) -> Array:
+        return self.logits[self.labels, np.arange(len(self.labels))]
+
+    def loss_and_confidence(self, temperature: float) -> tuple[float, float]:
+        """The log loss and the highest probability, each summed."""
+        probabilities = softmax(self.logits * self.logits.dtype.type(1 / temperature), axis=0)
+        return self.loss(temperature)[0], float(self.weights @ probabilities.max(axis=0))
+
+    def weight_right(self) -> float:
+        return float(self.weights @ (self.logits.argmax(axis=0) == self.labels))
+
     def total_margin(self) -> float:
         """By how much the true logits exceed their rows' means, summed."""
-        true = self.logits[self.labels, np.arange(len(self.labels))]
-        return float(self.weights @ (true - self.logits.mean(axis=0)))
+        return float(self.weights @ (self._true_logits() - self.logits.mean(axis=0)))
 
 
 def effective_size(folds: list[HeldOut]) -> float:
@@ -38,6 +61,38 @@ def effective_size(folds: list[HeldOut]) -> float:
 
 
 def fit_temperature(folds: list[HeldOut], guess: float) -> float:
+    """The temperature of least log loss, nudged if confidence then clearly misses accuracy.
+
+    Where a linear model is the wrong shape, a few wild errors rule the log loss and leave most
+    rows underconfident. The log loss is flat near its minimum, so little of it buys much.
+    """
+    temperature = _least_loss(folds, guess)
+    for _ in range(3):  # capping lowers the temperature, which can expose more rows
+        capped = [fold.capped(temperature) for fold in folds]
+        if all(map(operator.is_, capped, folds)):
+            break
+        folds, temperature = capped, _least_loss(capped, temperature)
+    weight = sum(fold.weights.sum() for fold in folds)
+    accuracy = sum(fold.weight_right() for fold in folds) / weight
+
+    def measure(temperature: float) -> tuple[float, float]:
+        loss, confidence = np.sum([fold.loss_and_confidence(temperature) for fold in folds], axis=0)
+        return loss, confidence / weight - accuracy
+
+    least, gap = measure(temperature)
+    chance = 2 * np.sqrt(max(accuracy * (1 - accuracy), 0) / effective_size(folds))
+    if abs(gap) <= _VISIBLE_GAP + chance:
+        return temperature
+    direction = np.sign(gap)
+    for _ in range(20):
+        loss, gap = measure(temperature * _NUDGE**direction)
+        if loss > least * (1 + _LOSS_SPENT) or gap * direction < chance:
+            break
+        temperature *= _NUDGE**direction
+    return float(temperature)
+
+
+def _least_loss(folds: list[HeldOut], guess: float) -> float:
     """The temperature of least log loss.
 
     One row's worth of weight is spread over all the classes, as in Laplace's rule. Otherwise

@@ -109,7 +109,8 @@ def centre(values: Array, columns: Array) -> Array:
     if n_outputs == 1:
         return values
     if not columns.all():
-        values[columns] -= values[columns].mean(axis=1, keepdims=True)
+        rows = np.flatnonzero(columns)
+        values[rows] -= values[rows].mean(axis=1, keepdims=True)
     elif n_outputs < _FEW_CLASSES:  # broadcasting over short rows is slower than a product
         values = values @ (np.eye(n_outputs, dtype=values.dtype) - 1 / n_outputs)
     else:

@@ -4,13 +4,10 @@ Costs are modelled, in nanoseconds of one core, and never timed: a fit must not 
 busy the machine is. Only their ratios matter.
 """
 
-import os
 from dataclasses import dataclass
 
 from multilogit._objective.problem import Problem
 
-def T(name, default):
-    return float(os.environ.get(name, default))
 
 _DENSE_PRODUCT = 0.03  # one multiplication in a float32 matrix product
 _SPARSE_PRODUCT = 0.2

@@ -59,7 +59,7 @@ class Round:
                 coefficients = self._coordinates.coefficients(variables)
                 if walls is not None:
                     at_zero = (scaled[walls.variables] - walls.zeros / unit) * walls.signs <= 0
-                    coefficients.flat[walls.positions[at_zero]] = 0
+                    coefficients.put(walls.positions[at_zero], 0)
                 trial = self._evaluate(variables, coefficients)
                 if best_trial is self._accepted or trial.gain > best_trial.gain:
                     best_trial = trial
@@ -120,22 +120,30 @@ class Round:
         if abs(gain) < 30 * noise:
             # Rounding hides the gain in the values. Gradients keep their digits twice as long,
             # and the trapezoid rule recovers it from them.
-            integrated = float((last.gradient + gradient) @ (last.variables - variables)) / 2
+            if self._problem.has_l1:  # the rule is for the smooth part alone
+                before = last.point.coefficients
+                integrated = float(np.vdot(last.point.gradient + point.gradient, before - coefficients)) / 2
+                integrated += float((self._problem.l1[:, 0] @ (np.abs(before) - np.abs(coefficients))).sum())
+            else:
+                integrated = float((last.gradient + gradient) @ (last.variables - variables)) / 2
             gain = integrated if abs(integrated - gain) <= noise else gain
         return _Iterate(point, variables, gradient, gain)
 
     def _gradient(self, point: Point) -> Array:
         slope, walls = point.gradient, self._coordinates.walls
         if walls is not None:
-            signs = np.sign(point.coefficients)
-            signs.flat[walls.positions] = walls.signs
-            slope = slope + signs * self._problem.l1.astype(slope.dtype)
+            # At a wall, the L1 term has the slope of the side that the coefficient stays on.
+            positions = np.append(point.nonzero, walls.positions)
+            signs = np.append(np.sign(point.coefficients.take(point.nonzero)), walls.signs)
+            pull = signs * self._problem.l1.take(positions // slope.shape[1])
+            slope = slope.copy()
+            slope.put(positions, slope.take(positions) + pull)
         return self._coordinates.gradient(slope)
 
     def _decrement(self) -> float:
         gradient, walls = self._accepted.gradient, self._coordinates.walls
         if walls is not None:
             gradient = gradient.copy()
-            at_zero = self.point.coefficients.flat[walls.positions] == 0
+            at_zero = self.point.coefficients.take(walls.positions) == 0
             gradient[walls.variables[at_zero & (gradient[walls.variables] * walls.signs > 0)]] = 0
         return float(gradient @ gradient) / 2

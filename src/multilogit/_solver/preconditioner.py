@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from multilogit._objective.problem import Problem
 from multilogit._solver.coordinates import Coordinates, Head, Tail, Walls
 from multilogit._solver.costs import Plan, affordable_plan, optimizer_share
 from multilogit._solver.head import build_head
@@ -78,7 +79,7 @@ def _choose(local: LocalModel, used: Array, budget: float) -> tuple[Plan, Array]
         if len(used) and (plan := affordable_plan(problem, len(used), joins_classes, budget)):
             return plan, used
     totals = local.of_data @ np.ones(problem.shape[1], local.dtype)
-    ratio = totals[used] / np.maximum(problem.l2[used, 0] * problem.shape[1], 1e-30)
+    ratio = totals[used] / np.maximum(_penalty_curvature(problem)[used] * problem.shape[1], 1e-30)
     n_intercepts = int(problem.columns.has_intercept)
     ratio[len(used) - n_intercepts :] = np.inf
     curved = np.flatnonzero(ratio > _CURVED)
@@ -122,8 +123,17 @@ def _build_tail(local: LocalModel, working: Array, damping: float) -> Tail:
     squares, sums = squares.reshape(-1)[positions], sums.reshape(-1)[positions]
     means = sums * inverse_totals[outputs]
     spread = np.maximum(squares - means * sums, squares * (100 * np.finfo(local.dtype).eps))
-    scale = 1 / np.sqrt(spread * damping + local.floor.reshape(-1)[positions])
+    floor = local.floor.reshape(-1)[positions]
+    if problem.has_l1:
+        floor = np.maximum(floor, _penalty_curvature(problem)[positions // working.shape[1]], dtype=local.dtype)
+    scale = 1 / np.sqrt(spread * damping + floor)
     return Tail(positions, scale, outputs, means * scale, rest)
+
+
+def _penalty_curvature(problem: Problem) -> Array:
+    """By column. L1 has none of its own, but a coefficient rests where the data pulls as hard as
+    the penalty, and such a pull comes with at least about this much."""
+    return problem.l2[:, 0] + problem.l1[:, 0] * problem.columns.reach / 4
 
 
 def _build_walls(local: LocalModel, head: Head, walled: Array, tail: Tail | None) -> Walls:

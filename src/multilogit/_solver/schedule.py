@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from multilogit._objective.problem import Problem
 from multilogit._solver.preconditioner import Preconditioner
 
 
@@ -24,9 +25,10 @@ class Schedule:
         conditioning = min(3 * (self._worst_diagonal_step**-0.5 - 1), 18)
         return 3 + conditioning + 0.25 * self._n_iterations
 
-    @property
-    def sparse_damping(self) -> float:
-        """A few long rows inflate a sparse diagonal, and most directions are flatter than it."""
+    def damping(self, problem: Problem) -> float:
+        """Most directions are flatter than the diagonal, above all if a few long rows inflate it."""
+        if problem.has_l1 or not problem.columns.is_sparse:
+            return 0.5
         return min(max(5 * self._diagonal_step, 0.03), 1.0)
 
     def first_step(self, preconditioner: Preconditioner) -> float:
@@ -37,9 +39,10 @@ class Schedule:
         """The iterations after which a fresh preconditioner is usually worth its price."""
         if not self._n_iterations:  # the curvature changes fastest at first
             return 3
-        if preconditioner.outside_head is None:
-            return int(max(3, preconditioner.plan.price))
-        return int(max(8, self._n_iterations * 0.15))
+        least = max(3, preconditioner.plan.price) if preconditioner.outside_head is None else 8
+        # Correlations that the preconditioner misses are learned only within a round.
+        misses_some = preconditioner.outside_head is not None or preconditioner.is_partial
+        return int(max(least, 0.15 * self._n_iterations * misses_some))
 
     def learn(self, preconditioner: Preconditioner, n_iterations: int, best_first_step: float) -> None:
         self._n_iterations += n_iterations

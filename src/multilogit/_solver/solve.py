@@ -95,7 +95,7 @@ class _Search:
             preconditioner = precondition(
                 local,
                 budget=100 if is_small(self.problem) else self._schedule.budget,
-                damping=self._schedule.sparse_damping if self.problem.columns.is_sparse else 0.5,
+                damping=self._schedule.damping(self.problem),
                 wall_all=self._fruitless_rounds > 0,
             )
             round_ = Round(local, preconditioner.coordinates)

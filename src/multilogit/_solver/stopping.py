@@ -59,16 +59,17 @@ class HiddenGain:
         slope = problem.slope(point)
         if not problem.has_l1:
             return float(np.vdot(slope * self._inverse_curvature, slope)) / 2
-        # By convexity F − F* ≤ slope · (W − W*), and the L1 term of W* is at most F.
         moving = np.flatnonzero(slope)
-        size, columns = np.abs(slope.flat[moving], dtype=float), moving // slope.shape[1]
-        by_curvature = size**2 * self._inverse_curvature.flat[moving] / 2
+        size, columns = np.abs(slope.take(moving), dtype=float), moving // slope.shape[1]
+        by_curvature = size**2 * self._inverse_curvature.take(moving) / 2
         l1, one_logit = problem.l1[columns, 0], 1 / np.maximum(problem.columns.reach[columns], 1e-30)
-        leaving = size * np.where(l1 > 0, np.abs(point.coefficients.flat[moving]), one_logit)
-        arriving = size * point.value / np.where(l1 > 0, l1, np.inf)
-        return float(
-            np.minimum(by_curvature, leaving).sum() + np.minimum(by_curvature, arriving).max(initial=0)
-        )
+        # A flat direction that trades one coefficient for another ends where the first is zero.
+        room = np.where(l1 > 0, np.abs(point.coefficients.take(moving)), one_logit)
+        trading = np.minimum(by_curvature, 2 * size * room)
+        # One that adds to the L1 term needs a pull of l1 from the data, so its curvature is at
+        # least l1² over Pearson's statistic, which is about the number of rows.
+        growing = np.minimum(by_curvature, problem.n_rows * (size / np.where(l1 > 0, l1, np.inf)) ** 2)
+        return float(np.linalg.norm(trading) + growing.max(initial=0))
 
 
 def has_unfitted(local: LocalModel, tol: float) -> bool:

@@ -59,9 +59,13 @@ def whiten_part(
     hessian, free, room, slope = hessian[used[:, None], used], free[used], room[used], slope[used]
     for attempts_left in range(4, -1, -1):
         factor, resolved = whiten(hessian, free)
-        crossing = free & (factor @ (slope @ factor) * np.sign(room) > 0.7 * np.abs(room))
+        with np.errstate(over="ignore"):
+            travel = factor @ (slope @ factor) / np.where(free, room, np.inf)
+        crossing = travel > 0.7
         if not (attempts_left and crossing.any()):
             break
+        if attempts_left > 1:  # of collinear columns, walling the first to cross frees the rest
+            crossing &= travel >= np.median(travel[crossing])
         free = free & ~crossing
     edge = np.flatnonzero(~free)
     coupling = factor.T @ hessian[:, edge]
