@@ -57,7 +57,11 @@ def random_case(seed, most_rows=2000, most_columns=40, l1_ratio=0.0):
     if chance(0.4):
         weights = rng.lognormal(sigma=rng.choice([0.5, 3]), size=n) * 10 ** rng.uniform(-3, 3)
         weights[n_classes:] *= rng.random(n - n_classes) < 0.9
-    parameters = {"C": 10 ** rng.uniform(-6, 8), "fit_intercept": fit_intercept, "l1_ratio": l1_ratio}
+    parameters = {
+        "C": 10 ** rng.uniform(-6, 8),
+        "fit_intercept": fit_intercept,
+        "l1_ratio": l1_ratio,
+    }
     return Case(X, y, weights, parameters, is_sparse)
 
 

@@ -60,7 +60,9 @@ def test_temperature_is_that_of_the_held_out_logits(n_classes):
     labels, peer = y % n_classes, LogisticRegression(C=0.01, tol=1e-10)
     logits = cross_val_predict(peer, X, labels, method="decision_function")
     logits = np.c_[np.zeros(300), logits] if n_classes == 2 else logits
-    best = minimize_scalar(lambda t: log_loss(labels, softmax(logits / t, axis=1)), bounds=(0.01, 9))
+    best = minimize_scalar(
+        lambda t: log_loss(labels, softmax(logits / t, axis=1)), bounds=(0.01, 9)
+    )
     model = SoftmaxRegressionCV(Cs=[0.01]).fit(X, labels)
     assert model.temperature_ == pytest.approx(best.x, rel=0.02)
     assert -model.cv_results_["mean_test_score"][0] == pytest.approx(best.fun, rel=1e-3)
@@ -72,7 +74,9 @@ def test_scores_are_those_of_cross_val_score(scoring):
     model = SoftmaxRegressionCV(Cs=Cs, scoring=scoring, calibrate=False).fit(X, y)
     results = pd.DataFrame(model.cv_results_)
     peers = [LogisticRegression(C=C, tol=1e-10) for C in Cs]
-    expected = np.array([cross_val_score(peer, X, y, scoring=scoring or "neg_log_loss") for peer in peers])
+    expected = np.array(
+        [cross_val_score(peer, X, y, scoring=scoring or "neg_log_loss") for peer in peers]
+    )
     np.testing.assert_allclose(results.filter(like="split"), expected, atol=1e-5)
     assert expected[Cs.index(model.C_)].mean() == pytest.approx(expected.mean(axis=1).max())
 
@@ -104,7 +108,9 @@ def test_rows_sorted_by_class():
         SoftmaxRegressionCV(cv=KFold(3)).fit(X[order], y[order])
     with pytest.raises(ValueError, match="folds lack classes"):
         SoftmaxRegressionCV(cv=KFold(3)).fit(X, np.arange(300) // 100)
-    assert SoftmaxRegressionCV().fit(X[order], y[order]).score(X, y) == pytest.approx(0.74, abs=0.02)
+    assert SoftmaxRegressionCV().fit(X[order], y[order]).score(X, y) == pytest.approx(
+        0.74, abs=0.02
+    )
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -160,7 +166,9 @@ def test_weights_are_repeated_rows():
     counts = np.random.default_rng(0).integers(0, 4, 300)
     source = np.repeat(np.arange(300), counts)
     splits = list(StratifiedKFold(3).split(X, y))
-    repeated_splits = [[np.flatnonzero(np.isin(source, part)) for part in split] for split in splits]
+    repeated_splits = [
+        [np.flatnonzero(np.isin(source, part)) for part in split] for split in splits
+    ]
     weighted = SoftmaxRegressionCV(cv=splits).fit(X, y, counts)
     repeated = SoftmaxRegressionCV(cv=repeated_splits).fit(X[source], y[source])
     np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=1e-6)

@@ -70,7 +70,9 @@ def frames():
 
 def assert_same_model(model, expected):
     assert model.classes_.tolist() == expected.classes_.tolist()
-    np.testing.assert_allclose(model.coef_ * X.std(axis=0), expected.coef_ * X.std(axis=0), atol=1e-4)
+    np.testing.assert_allclose(
+        model.coef_ * X.std(axis=0), expected.coef_ * X.std(axis=0), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("data", [uneven_arrays, sparse_chunks, unknown_lengths, frames])
@@ -94,10 +96,15 @@ def test_data_too_large_to_keep_is_read_again(monkeypatch):
 
 
 @pytest.mark.parametrize("labels", [y, y == "a"])
-@pytest.mark.parametrize("method", ["predict", "predict_proba", "predict_log_proba", "decision_function"])
+@pytest.mark.parametrize(
+    "method", ["predict", "predict_proba", "predict_log_proba", "decision_function"]
+)
 def test_predictions_are_lazy(method, labels):
     table = frame()[list("uvwxyz")]
-    for features, lazy in [(X, da.from_array(X, UNEVEN)), (table, dd.from_pandas(table, npartitions=3))]:
+    for features, lazy in [
+        (X, da.from_array(X, UNEVEN)),
+        (table, dd.from_pandas(table, npartitions=3)),
+    ]:
         predict = getattr(SoftmaxRegression().fit(features, labels), method)
         result, expected = predict(lazy), predict(features)
         assert isinstance(result, da.Array)

@@ -114,7 +114,9 @@ def test_proportional_empty_and_constant_columns(is_sparse):
 def test_more_columns_than_rows(spread, fit_intercept):
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(40, 300)) + rng.normal(size=(40, 1))) * np.logspace(0, spread, 300) + 3
-    case = Case(X, np.arange(40) % 3, rng.integers(0, 4, 40) * 1.0, {"fit_intercept": fit_intercept}, False)
+    case = Case(
+        X, np.arange(40) % 3, rng.integers(0, 4, 40) * 1.0, {"fit_intercept": fit_intercept}, False
+    )
     assert_within_tol(case)
 
 
@@ -135,7 +137,9 @@ def test_collinear_columns_without_penalty_still_have_an_optimal_value():
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_derivatives_match_finite_differences(n_classes, container):
     rng = np.random.default_rng(n_classes)
-    table = LocalTable.checked(container(rng.normal(size=(50, 3))), np.arange(50) % n_classes, rng.random(50))
+    table = LocalTable.checked(
+        container(rng.normal(size=(50, 3))), np.arange(50) % n_classes, rng.random(50)
+    )
     with Threads() as threads:
         training = Training(table, threads, C=0.3)
         problem = training.problem(0.3)

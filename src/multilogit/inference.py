@@ -94,7 +94,13 @@ class Summary:
 
 
 def summary(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, reference: Any = None, robust: bool = False
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    reference: Any = None,
+    robust: bool = False,
 ) -> Summary:
     """Coefficients with standard errors, and the usual statistics of fit.
 
@@ -176,7 +182,9 @@ def _check_unpenalized(estimator: Any) -> None:
         raise ValueError(f"The model is temperature-scaled, so it is not the likeliest. {advice}")
     factor = parameters["penalty_factor"]
     C = getattr(estimator, "C_", parameters.get("C"))
-    if C != np.inf and (factor is None or np.any(factor)):
-        raise ValueError(f"The model is penalized (C={C:g}), which biases its coefficients. {advice}")
+    if np.inf != C and (factor is None or np.any(factor)):
+        raise ValueError(
+            f"The model is penalized (C={C:g}), which biases its coefficients. {advice}"
+        )
     if parameters.get("class_weight") is not None:
         raise ValueError(f"class_weight invents observations, so errors would be wrong. {advice}")

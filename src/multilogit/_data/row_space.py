@@ -30,7 +30,9 @@ class RowSpace:
     def to_user(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
         """Restate a model of `features` for the columns of `X`."""
         by_row = self.mixing @ coef
-        coef = np.vstack([_centred(self.X, self.centre, part).T @ by_row for part in _chunks(self.X)])
+        coef = np.vstack(
+            [_centred(self.X, self.centre, part).T @ by_row for part in _chunks(self.X)]
+        )
         return coef, intercept - self.centre @ coef
 
     def from_user(self, coef: Array, intercept: Array) -> tuple[Array, Array]:

@@ -89,7 +89,9 @@ class Shard:
             X, labels, weights = self._raw(index)
             chance = np.minimum(chances(block), 1)
             rows = np.flatnonzero(np.random.default_rng(block.seed).random(len(chance)) < chance)
-            samples.append((X[rows], labels[rows], (1 if weights is None else weights[rows]) / chance[rows]))
+            samples.append(
+                (X[rows], labels[rows], (1 if weights is None else weights[rows]) / chance[rows])
+            )
         return samples
 
     def _raw(self, index: int) -> tuple[Matrix, Array, Array | None]:

@@ -115,4 +115,3 @@ class Threads:
         for helper in helpers:
             helper.result()
         return [results[index] for index in range(len(items))]
-

@@ -16,8 +16,8 @@ from multilogit._data.labels import check_weights
 from multilogit._data.lazy import is_lazy, refuse_lazy
 from multilogit._data.table import check_features
 from multilogit._estimators.parameters import check_parameters
-from multilogit._training.training import Training, warn_if_unfinished
 from multilogit._solver import Solution
+from multilogit._training.training import Training, warn_if_unfinished
 from multilogit._typing import Array
 from multilogit.special import log_softmax, softmax
 

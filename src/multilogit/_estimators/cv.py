@@ -117,7 +117,11 @@ class SoftmaxRegressionCV(SoftmaxModel):
             Group labels for the splitter.
         """
         n_threads = allowed_threads()
-        with self._fitting(y), Threads() as threads, progress_bar(self.verbose, "Searching") as show:
+        with (
+            self._fitting(y),
+            Threads() as threads,
+            progress_bar(self.verbose, "Searching") as show,
+        ):
             table = LocalTable.checked(X, y, sample_weight)
             validate_data(self, X, skip_check_array=True)
             training = self._training(table, threads, self.classes)
@@ -130,7 +134,9 @@ class SoftmaxRegressionCV(SoftmaxModel):
                     fold_threads = stack.enter_context(Threads(n_threads // n_jobs))
                     fold_training = self._training(fold_table, fold_threads, table.labels)
                     folds.append(Fold(fold_training, table, test, self.tol, self.max_iter))
-                jobs = stack.enter_context(Threads(n_jobs, children=[f.training.threads for f in folds]))
+                jobs = stack.enter_context(
+                    Threads(n_jobs, children=[f.training.threads for f in folds])
+                )
                 candidates = self._search(training, table, folds, jobs, show)
                 if any(fold.ran_out for fold in folds):
                     message = "Some folds did not converge, so C may be off. Raise max_iter."
@@ -175,7 +181,9 @@ class SoftmaxRegressionCV(SoftmaxModel):
         def evaluate(C: float) -> Candidate:
             length = max(_USUAL_PATH_LENGTH, len(tried) + 1) if path is None else len(path)
             show(len(tried) / (length + 1), f"trying C={C:.3g}")
-            tried.append(self._evaluate(C, table, folds, jobs, tried[-1].temperature if tried else 1.0))
+            tried.append(
+                self._evaluate(C, table, folds, jobs, tried[-1].temperature if tried else 1.0)
+            )
             return tried[-1]
 
         if path is not None:
@@ -184,7 +192,9 @@ class SoftmaxRegressionCV(SoftmaxModel):
         # Scores such as accuracy are rough, so one miss proves little.
         return walk(evaluate, first_C(problem), waking_C(problem), 1 if self._uses_log_loss else 2)
 
-    def _evaluate(self, C: float, table: LocalTable, folds: list[Fold], jobs: Threads, guess: float) -> Candidate:
+    def _evaluate(
+        self, C: float, table: LocalTable, folds: list[Fold], jobs: Threads, guess: float
+    ) -> Candidate:
         def fit(fold: Fold) -> tuple[Any, Any]:
             model = fold.fit(C)
             return None if self._uses_log_loss else model, fold.held_out(*model)
@@ -194,7 +204,9 @@ class SoftmaxRegressionCV(SoftmaxModel):
         applied = temperature if self.calibrate else 1.0
         if self._uses_log_loss:
             weights = np.array([fold.weights.sum() for fold in held_out])
-            scores = -np.array([fold.capped(applied).loss(applied)[0] for fold in held_out]) / weights
+            scores = (
+                -np.array([fold.capped(applied).loss(applied)[0] for fold in held_out]) / weights
+            )
             score = float(np.average(scores, weights=weights))
             tie = 0.003 * abs(score) + 1 / effective_size(held_out)
             return Candidate(C, temperature, scores, score, tie)

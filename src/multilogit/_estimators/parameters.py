@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 
-
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
@@ -38,7 +37,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "fit_intercept": _FLAG,
     "l1_ratio": (lambda value: _is_number(value) and 0 <= value <= 1, "a number from 0 to 1"),
     "max_iter": (lambda value: _is_count(value) and value >= 0, "a non-negative integer"),
-    "n_jobs": (lambda value: value is None or (_is_count(value) and value != 0), "None or a nonzero integer"),
+    "n_jobs": (
+        lambda value: value is None or (_is_count(value) and value != 0),
+        "None or a nonzero integer",
+    ),
     "tol": (lambda value: _is_number(value) and 0 < value < np.inf, "a positive number"),
     "verbose": (lambda value: isinstance(value, Integral | np.bool_), "True or False"),
     "warm_start": _FLAG,
@@ -53,5 +55,3 @@ def check_parameters(estimator: object) -> None:
                 f"The '{name}' parameter of {type(estimator).__name__} must be "
                 f"{_RULES[name][1]}. Got {value!r} instead."
             )
-
-

@@ -9,8 +9,8 @@ from multilogit._data.table import open_table
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._estimators.progress import progress_bar, toward
-from multilogit._training.training import Training
 from multilogit._solver import solve
+from multilogit._training.training import Training
 
 
 class SoftmaxRegression(SoftmaxModel):
@@ -119,7 +119,11 @@ class SoftmaxRegression(SoftmaxModel):
             )
             training.check_absent_classes()
             start = None
-            if self.warm_start and hasattr(self, "coef_") and self.coef_.shape[1] == table.n_features:
+            if (
+                self.warm_start
+                and hasattr(self, "coef_")
+                and self.coef_.shape[1] == table.n_features
+            ):
                 start = training.from_model(self.classes_, self.coef_, self.intercept_)
             with progress_bar(self.verbose, "Fitting") as show:
                 solution = solve(

@@ -71,4 +71,3 @@ def probabilities(block: Block, coefficients: Array) -> tuple[Array, Array]:
         curvature *= block.weights
     residuals.ravel(order="K")[block.true_entries(residuals)] += 1
     return np.abs(residuals, out=residuals), curvature
-

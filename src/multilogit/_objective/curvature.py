@@ -45,9 +45,7 @@ def class_blocks(
     return blocks
 
 
-def hessian(
-    shard: Shard, coefficients: Array, columns: Array, rates: Array | None
-) -> Array | None:
+def hessian(shard: Shard, coefficients: Array, columns: Array, rates: Array | None) -> Array | None:
     """The whole Hessian on the given columns, ordered by output and then by column."""
     n_outputs, width = coefficients.shape[1], len(columns)
     if n_outputs == 1 or not shard.pieces:

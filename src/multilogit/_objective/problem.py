@@ -104,7 +104,9 @@ class Problem:
         W, n_outputs = point.coefficients, self.shape[1]
         if not self.has_l1 or n_outputs == 1:
             return point
-        columns = np.flatnonzero(2 * np.count_nonzero(W, axis=1) > n_outputs * (1 + self.is_centred))
+        columns = np.flatnonzero(
+            2 * np.count_nonzero(W, axis=1) > n_outputs * (1 + self.is_centred)
+        )
         rows, l1, l2 = W[columns], self.l1[columns], self.l2[columns]
         balance = np.linspace(-1, 1, n_outputs + 1)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

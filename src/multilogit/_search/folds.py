@@ -78,7 +78,9 @@ def _splits(cv: Any, table: LocalTable, groups: Any) -> list[tuple[Array, Array]
 class Fold:
     """One fold's fits, each started from the nearest before it."""
 
-    def __init__(self, training: Training, table: LocalTable, test: Array, tol: float, max_iter: int) -> None:
+    def __init__(
+        self, training: Training, table: LocalTable, test: Array, tol: float, max_iter: int
+    ) -> None:
         self.training, self._table, self.test = training, table, test
         self._tol, self._max_iter = tol, max_iter
         # Solutions at the two lowest and the two highest values of C so far.
@@ -123,7 +125,9 @@ class Fold:
             logits = by_class(logits)
             return (logits - logits.max(axis=1, keepdims=True)).astype(dtype)
 
-        parts = even_slices(len(test), min(len(test), 1 + X.size * len(test) // X.shape[0] // _COPIED_ENTRIES))
+        parts = even_slices(
+            len(test), min(len(test), 1 + X.size * len(test) // X.shape[0] // _COPIED_ENTRIES)
+        )
         logits = [apply_model(X[test[part]], coef, intercept, relative) for part in parts]
         return HeldOut(
             np.ascontiguousarray(np.vstack(logits).T),

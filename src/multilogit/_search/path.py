@@ -33,7 +33,9 @@ def first_C(problem: Problem) -> float:
         return 1.0
     if problem.has_l1:
         # Below this C, every coefficient is zero.
-        pull = (np.abs(local.point.gradient).max(axis=1)[penalized] / problem.l1[penalized, 0]).max()
+        pull = (
+            np.abs(local.point.gradient).max(axis=1)[penalized] / problem.l1[penalized, 0]
+        ).max()
         return 30 / pull if pull > 0 else 1.0
     squares, sums = (moment.sum(axis=1) for moment in local.moments)
     shares = problem.class_weights / problem.n_rows
@@ -59,7 +61,9 @@ def waking_C(problem: Problem) -> float:
     return float(np.quantile(silence, 0.5 if problem.columns.is_sparse else 0.98, method="higher"))
 
 
-def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, patience: int) -> list[Candidate]:
+def walk(
+    evaluate: Callable[[float], Candidate], start: float, waking: float, patience: int
+) -> list[Candidate]:
     """Try values on either side of `start` until the scores turn or go flat."""
     tried = [evaluate(start)]
 
@@ -67,7 +71,9 @@ def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, pa
         misses = 0
         for _ in range(_MOST_STEPS):
             best = max(candidate.score for candidate in tried)
-            new = evaluate((max if factor > 1 else min)(candidate.C for candidate in tried) * factor)
+            new = evaluate(
+                (max if factor > 1 else min)(candidate.C for candidate in tried) * factor
+            )
             tried.append(new)
             misses = 0 if new.score > best + new.tie else misses + 1
             # On a flat stretch, go on while that brings the temperature toward 1.
@@ -87,7 +93,9 @@ def walk(evaluate: Callable[[float], Candidate], start: float, waking: float, pa
         if tried[-1].score > best + last.tie:
             go(_STEP)
     first = tried[0]
-    if choose(tried, near_ties=True) is first or first.score > max(each.score for each in tried[1:]):
+    if choose(tried, near_ties=True) is first or first.score > max(
+        each.score for each in tried[1:]
+    ):
         go(1 / _STEP)
     return sorted(tried, key=lambda candidate: candidate.C)
 

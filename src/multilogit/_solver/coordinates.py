@@ -28,7 +28,9 @@ class Head:
         count = min(len(factors), core_count(), 1 + factors.size // _THREAD_ENTRIES)
         if count == 1:
             return (factors @ vectors)[..., 0]
-        parts = self.map(lambda part: factors[part] @ vectors[part], even_slices(len(factors), count))
+        parts = self.map(
+            lambda part: factors[part] @ vectors[part], even_slices(len(factors), count)
+        )
         return np.concatenate(parts)[..., 0]
 
 
@@ -97,7 +99,9 @@ class Coordinates:
         head, tail, entries = self.head, self.tail, slope.reshape(-1)
         parts = [head.times(entries[head.positions], transposed=True).reshape(-1)]
         if tail is not None:
-            parts.append(entries[tail.positions] * tail.scale - slope[-1][tail.outputs] * tail.shift)
+            parts.append(
+                entries[tail.positions] * tail.scale - slope[-1][tail.outputs] * tail.shift
+            )
             if tail.rest is not None:
                 parts.append(entries[None] @ tail.rest.reshape(-1))
         return np.concatenate(parts, dtype=np.float64)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from multilogit._objective.problem import Problem
 
-
 _DENSE_PRODUCT = 0.03  # one multiplication in a float32 matrix product
 _SPARSE_PRODUCT = 0.2
 _SOFTMAX = 3.0  # for each logit
@@ -43,7 +42,9 @@ def optimizer_share(problem: Problem, n_variables: int) -> float:
     return _SCIPY * n_variables / (pass_cost(problem) + _ITERATION)
 
 
-def affordable_plan(problem: Problem, width: int, joins_classes: bool, budget: float) -> Plan | None:
+def affordable_plan(
+    problem: Problem, width: int, joins_classes: bool, budget: float
+) -> Plan | None:
     """The plan of this shape that samples as many rows as `budget` iterations pay for."""
     n_rows, n_outputs = problem.n_rows, problem.shape[1]
     one_pass = pass_cost(problem)

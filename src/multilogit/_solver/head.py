@@ -43,7 +43,11 @@ def build_head(
             factors[group], resolved = whiten(factors[group], moving)
         return resolved
 
-    return Head(positions, factors, problem.map), walled, all(problem.map(factorize, range(len(factors))))
+    return (
+        Head(positions, factors, problem.map),
+        walled,
+        all(problem.map(factorize, range(len(factors)))),
+    )
 
 
 def _row_rates(local: LocalModel, plan: Plan, columns: Array) -> Array | None:

@@ -39,7 +39,9 @@ class Round:
     def point(self) -> Point:
         return self._accepted.point
 
-    def run(self, length: int, first_step: float, should_stop: Callable[[float, float], bool]) -> None:
+    def run(
+        self, length: int, first_step: float, should_stop: Callable[[float, float], bool]
+    ) -> None:
         """Iterate `length` times, or until `should_stop(previous decrement, gain)`."""
         norm = float(np.sqrt(2 * self.decrement))
         if norm == 0:
@@ -86,7 +88,7 @@ class Round:
 
         size = self._coordinates.size
         share = optimizer_share(self._problem, size)
-        memory = 3 if size > 2**21 else 10 if share > 0.2 else 20
+        memory = 3 if size > 2**21 else 7 if share > 0.2 else 20
         minimize(
             objective,
             self._accepted.variables,
@@ -94,7 +96,13 @@ class Round:
             method="L-BFGS-B",
             bounds=self._bounds(unit),
             callback=accept,
-            options={"maxiter": length, "maxcor": min(memory, length), "ftol": 0, "gtol": 0, "maxls": 30},
+            options={
+                "maxiter": length,
+                "maxcor": min(memory, length),
+                "ftol": 0,
+                "gtol": 0,
+                "maxls": 30,
+            },
         )
         if not self.n_iterations:
             self.best_first_step = first_step / 1000
@@ -122,8 +130,12 @@ class Round:
             # and the trapezoid rule recovers it from them.
             if self._problem.has_l1:  # the rule is for the smooth part alone
                 before = last.point.coefficients
-                integrated = float(np.vdot(last.point.gradient + point.gradient, before - coefficients)) / 2
-                integrated += float((self._problem.l1[:, 0] @ (np.abs(before) - np.abs(coefficients))).sum())
+                integrated = (
+                    float(np.vdot(last.point.gradient + point.gradient, before - coefficients)) / 2
+                )
+                integrated += float(
+                    (self._problem.l1[:, 0] @ (np.abs(before) - np.abs(coefficients))).sum()
+                )
             else:
                 integrated = float((last.gradient + gradient) @ (last.variables - variables)) / 2
             gain = integrated if abs(integrated - gain) <= noise else gain

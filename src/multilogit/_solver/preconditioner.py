@@ -34,7 +34,9 @@ class Preconditioner:
         return self.coordinates.walls is not None or (tail is not None and tail.rest is not None)
 
 
-def precondition(local: LocalModel, *, budget: float, damping: float, wall_all: bool) -> Preconditioner:
+def precondition(
+    local: LocalModel, *, budget: float, damping: float, wall_all: bool
+) -> Preconditioner:
     """The strongest preconditioner that costs at most `budget` iterations to build.
 
     `damping` scales the data's part of a diagonal. `wall_all` bounds every L1 coefficient, which
@@ -108,7 +110,9 @@ def _build_tail(local: LocalModel, working: Array, damping: float) -> Tail:
         activity *= problem.columns.reach[:, None].astype(local.dtype)
         activity += squares
         if local.point.coefficients[:-1].any():
-            quiet = activity < problem.ridge(local.dtype) * min(_QUIET, 3 / problem.columns.entries_per_row)
+            quiet = activity < problem.ridge(local.dtype) * min(
+                _QUIET, 3 / problem.columns.entries_per_row
+            )
         else:  # all classes are equally curved at first, but most coefficients only have to fall
             quiet = local.slope > 0
         quiet &= working
@@ -125,7 +129,9 @@ def _build_tail(local: LocalModel, working: Array, damping: float) -> Tail:
     spread = np.maximum(squares - means * sums, squares * (100 * np.finfo(local.dtype).eps))
     floor = local.floor.reshape(-1)[positions]
     if problem.has_l1:
-        floor = np.maximum(floor, _penalty_curvature(problem)[positions // working.shape[1]], dtype=local.dtype)
+        floor = np.maximum(
+            floor, _penalty_curvature(problem)[positions // working.shape[1]], dtype=local.dtype
+        )
     scale = 1 / np.sqrt(spread * damping + floor)
     return Tail(positions, scale, outputs, means * scale, rest)
 

@@ -30,7 +30,11 @@ def sampled_problem(problem: Problem) -> Problem | None:
         return unweighted if block.weights is None else unweighted * block.weights
 
     rows = problem.rows.sample(chances, len(by_class))
-    return None if rows is None else replace(problem, rows=rows.in_columns(problem.columns), n_rows=size)
+    return (
+        None
+        if rows is None
+        else replace(problem, rows=rows.in_columns(problem.columns), n_rows=size)
+    )
 
 
 def _magnitudes(shard: Shard) -> Array:

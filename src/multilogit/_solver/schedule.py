@@ -44,7 +44,9 @@ class Schedule:
         misses_some = preconditioner.outside_head is not None or preconditioner.is_partial
         return int(max(least, 0.15 * self._n_iterations * misses_some))
 
-    def learn(self, preconditioner: Preconditioner, n_iterations: int, best_first_step: float) -> None:
+    def learn(
+        self, preconditioner: Preconditioner, n_iterations: int, best_first_step: float
+    ) -> None:
         self._n_iterations += n_iterations
         step = max(best_first_step, 1e-12)
         self._first_steps[_kind(preconditioner)] = min(2 * step, 1.0)

@@ -13,7 +13,15 @@ from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Preconditioner, precondition
 from multilogit._solver.rehearsal import sampled_problem
 from multilogit._solver.schedule import Schedule, iterations_left
-from multilogit._solver.stopping import SAFETY, HiddenGain, History, has_unfitted, is_separated, resolves, separates_all_rows
+from multilogit._solver.stopping import (
+    SAFETY,
+    HiddenGain,
+    History,
+    has_unfitted,
+    is_separated,
+    resolves,
+    separates_all_rows,
+)
 from multilogit._typing import Array
 
 # Rows × coefficients up to which a fit is polished to rounding level, because that is nearly free.
@@ -73,7 +81,12 @@ class _Search:
     """The state that outlives a round. `estimate` is the current one of (F − F*) / F*."""
 
     def __init__(
-        self, problem: Problem, point: Point, tol: float, max_iter: int, report: Callable[[float], None]
+        self,
+        problem: Problem,
+        point: Point,
+        tol: float,
+        max_iter: int,
+        report: Callable[[float], None],
     ) -> None:
         self.problem, self.point, self.estimate, self.n_iterations = problem, point, np.inf, 0
         self._tol, self._max_iter, self._report = tol, max_iter, report
@@ -105,7 +118,9 @@ class _Search:
                 return self._verdict(local, is_within_tol=True)
 
             if local.dtype == np.float32 and self._needs_float64(local, preconditioner):
-                precise = centre(self.point.coefficients.astype(np.float64), self.problem.is_centred)
+                precise = centre(
+                    self.point.coefficients.astype(np.float64), self.problem.is_centred
+                )
                 self.point = self.problem.evaluate(precise)
                 self._is_confirmed, self._fruitless_rounds = False, 0
             elif self._must_end():
@@ -155,7 +170,9 @@ class _Search:
         is_first, self.point = not self.n_iterations, round_.point
         self.n_iterations += round_.n_iterations
         self._schedule.learn(preconditioner, round_.n_iterations, round_.best_first_step)
-        self._is_confirmed = not preconditioner.is_exact and (self.n_iterations > 1 or not round_.n_iterations)
+        self._is_confirmed = not preconditioner.is_exact and (
+            self.n_iterations > 1 or not round_.n_iterations
+        )
 
         value = self.point.value
         has_gained = round_.gain > np.finfo(self.point.coefficients.dtype).eps * value

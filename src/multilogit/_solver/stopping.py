@@ -62,13 +62,18 @@ class HiddenGain:
         moving = np.flatnonzero(slope)
         size, columns = np.abs(slope.take(moving), dtype=float), moving // slope.shape[1]
         by_curvature = size**2 * self._inverse_curvature.take(moving) / 2
-        l1, one_logit = problem.l1[columns, 0], 1 / np.maximum(problem.columns.reach[columns], 1e-30)
+        l1, one_logit = (
+            problem.l1[columns, 0],
+            1 / np.maximum(problem.columns.reach[columns], 1e-30),
+        )
         # A flat direction that trades one coefficient for another ends where the first is zero.
         room = np.where(l1 > 0, np.abs(point.coefficients.take(moving)), one_logit)
         trading = np.minimum(by_curvature, 2 * size * room)
         # One that adds to the L1 term needs a pull of l1 from the data, so its curvature is at
         # least l1² over Pearson's statistic, which is about the number of rows.
-        growing = np.minimum(by_curvature, problem.n_rows * (size / np.where(l1 > 0, l1, np.inf)) ** 2)
+        growing = np.minimum(
+            by_curvature, problem.n_rows * (size / np.where(l1 > 0, l1, np.inf)) ** 2
+        )
         return float(np.linalg.norm(trading) + growing.max(initial=0))
 
 
@@ -115,4 +120,8 @@ def _moving_logits(local: LocalModel, limit: float) -> tuple[Array, Array, Array
     steps = slopes / local.diagonal
     reach = local.problem.columns.reach[:, None].astype(local.dtype)
     moving = np.flatnonzero(steps * reach > limit)
-    return moving // steps.shape[1], slopes.flat[moving].astype(float), steps.flat[moving].astype(float)
+    return (
+        moving // steps.shape[1],
+        slopes.flat[moving].astype(float),
+        steps.flat[moving].astype(float),
+    )

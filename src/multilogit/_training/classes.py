@@ -44,7 +44,9 @@ class Classes:
         self.lightest_weight = census.lightest * factors[has_weight].min() / self.mean_weight
         self._effective_size = max(self.n_rows, weights.sum(), census.weights.sum())
         codes = (np.cumsum(has_weight) - 1).clip(0).astype(np.min_scalar_type(len(weights)))
-        self.encoding = Encoding(census.labels, codes, factors / self.mean_weight, len(self.present))
+        self.encoding = Encoding(
+            census.labels, codes, factors / self.mean_weight, len(self.present)
+        )
 
     @property
     def has_absent(self) -> bool:

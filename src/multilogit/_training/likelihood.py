@@ -83,7 +83,10 @@ def maximum_likelihood(
     by_class = covariance.reshape(len(own), width, len(own), width)[own, :, own]
     variances = ((to_terms @ by_class) * to_terms).sum(axis=2).T / weight
     return Estimate(
-        to_terms @ point.coefficients, np.sqrt(variances), -point.value * weight, -problem.null_value * weight
+        to_terms @ point.coefficients,
+        np.sqrt(variances),
+        -point.value * weight,
+        -problem.null_value * weight,
     )
 
 

@@ -12,9 +12,9 @@ from multilogit._data.row_space import find_row_space
 from multilogit._data.shard import Shard
 from multilogit._data.table import LocalTable, Table
 from multilogit._data.threads import Threads
-from multilogit._training.classes import Classes
 from multilogit._objective.problem import Problem
 from multilogit._solver import Outcome, Solution
+from multilogit._training.classes import Classes
 from multilogit._typing import Array
 
 MOST_COEFFICIENTS = 2**29
@@ -83,7 +83,14 @@ class Training:
         l1[: len(scale), 0] = self.l1_ratio * strength
         l2[: len(scale), 0] = (1 - self.l1_ratio) * strength * scale
         return Problem(
-            self._rows, self.columns, classes.n_rows, classes.weights, classes.lightest_weight, l1, l2, self.threads.map
+            self._rows,
+            self.columns,
+            classes.n_rows,
+            classes.weights,
+            classes.lightest_weight,
+            l1,
+            l2,
+            self.threads.map,
         )
 
     def to_model(self, coefficients: Array, temperature: float = 1.0) -> tuple[Array, Array]:
