@@ -141,8 +141,10 @@ def test_noise_gives_the_class_frequencies(shares):
     rng = np.random.default_rng(0)
     labels = rng.choice(3, 600, p=shares)
     model = SoftmaxRegressionCV().fit(rng.normal(size=(600, 50)), labels)
-    error = model.predict_proba(rng.normal(size=(500, 50))) - np.bincount(labels) / 600
-    assert np.abs(error).mean() < 0.03
+    frequencies = np.bincount(labels) / 600
+    loss = -(model.predict_log_proba(rng.normal(size=(500, 50))) @ frequencies).mean()
+    # An untuned fit is more than 8% above the entropy.
+    assert loss < 1.01 * -(frequencies @ np.log(frequencies))
 
 
 @pytest.mark.parametrize("cv", [3, TimeSeriesSplit(4), ShuffleSplit(3, random_state=0)])

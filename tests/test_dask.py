@@ -191,7 +191,8 @@ def test_nothing_gathers_the_rows():
 
 def test_in_memory_fits_import_no_extra():
     program = (
-        "import sys, multilogit; multilogit.SoftmaxRegression().fit([[0], [1]], [0, 1]).predict([[0]]);"
+        "import sys, multilogit;"
+        "multilogit.SoftmaxRegression().fit([[0], [1]], [0, 1]).predict([[0]]);"
         "print([name for name in ('dask', 'matplotlib', 'tqdm') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -166,4 +166,4 @@ def test_cross_entropy_keeps_its_digits(logits, dtype):
         expected = float(mpmath.log(sum(mpmath.exp(z - logits[0]) for z in logits)))
     block = Block(None, np.array([0]), None, (0, 0))
     loss, _ = cross_entropy(block, np.array(logits, dtype)[:, None])
-    assert loss == pytest.approx(expected, rel=8 * np.finfo(dtype).eps, abs=0)
+    assert loss == pytest.approx(expected, rel=8 * float(np.finfo(dtype).eps), abs=0)

@@ -123,5 +123,5 @@ def check_features(X: Any) -> Matrix:
 
 
 def _holds_text(X: Any) -> bool:
-    first_rows = [] if sparse.issparse(X) else np.atleast_1d(np.asarray(X, dtype=object))[:100].flat
-    return any(isinstance(value, str | bytes) for value in first_rows)
+    first_rows = np.atleast_1d(np.asarray(X, dtype=object))[:100]
+    return any(isinstance(value, str | bytes) for value in first_rows.flat)

@@ -35,7 +35,8 @@ class _Blas:
 
     def __init__(self) -> None:
         libraries = _libraries.select(user_api="blas")
-        own, shared = [], []
+        own: list[str] = []
+        shared: list[str] = []
         for library in libraries.info():
             is_own = library["internal_api"] == "mkl" or library.get("threading_layer") == "openmp"
             (own if is_own else shared).append(library["filepath"])

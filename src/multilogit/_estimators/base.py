@@ -174,7 +174,7 @@ def _labels(logits: Array, classes: Array, dtype: type) -> Array:
 
 
 def _probabilities(logits: Array, classes: Array, dtype: type) -> Array:
-    values = softmax(_by_class(logits)).astype(dtype, copy=False)
+    values: Array = softmax(_by_class(logits)).astype(dtype, copy=False)
     if dtype == np.float32:  # rounding up to 1 would turn a real doubt of 1e-8 into certainty
         np.minimum(values, 1 - np.finfo(np.float32).epsneg, out=values)
     return values

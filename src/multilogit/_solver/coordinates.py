@@ -88,7 +88,7 @@ class Coordinates:
         if tail is not None:
             own = variables[n_head : n_head + len(tail.scale)]
             entries[tail.positions] = own * tail.scale
-            step[-1] -= np.bincount(tail.outputs, own * tail.shift, step.shape[1])
+            step[-1] -= np.bincount(tail.outputs, own * tail.shift, len(step[-1]))
         entries[head.positions] += head.times(variables[:n_head].reshape(head.positions.shape))
         step = centre(step, self.centred)
         step += self.origin

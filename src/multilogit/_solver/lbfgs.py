@@ -23,7 +23,7 @@ class _Iterate:
 
 
 class Round:
-    """Minimizes from `local.point`. `point`, `gain` and `decrement` follow the accepted iterates."""
+    """Minimizes from `local.point`. `point`, `gain` and `decrement` follow accepted iterates."""
 
     def __init__(self, local: LocalModel, coordinates: Coordinates) -> None:
         self._local, self._problem, self._coordinates = local, local.problem, coordinates
@@ -106,7 +106,7 @@ class Round:
         )
         if not self.n_iterations:
             self.best_first_step = first_step / 1000
-        # A far outlier puts a corner in F, where a line search fails although it found a lower point.
+        # A far outlier puts a corner in F, where a line search can fail yet find a lower point.
         if best_trial is not self._accepted and best_trial.gain > 0:
             advance(best_trial)
 

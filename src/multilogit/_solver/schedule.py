@@ -26,7 +26,7 @@ class Schedule:
         return 3 + conditioning + 0.25 * self._n_iterations
 
     def damping(self, problem: Problem) -> float:
-        """Most directions are flatter than the diagonal, above all if a few long rows inflate it."""
+        """Most directions are flatter than the diagonal, above all if long rows inflate it."""
         if problem.has_l1 or not problem.columns.is_sparse:
             return 0.5
         return min(max(5 * self._diagonal_step, 0.03), 1.0)
