@@ -1,5 +1,6 @@
 """A cache-sized block of rows in working columns, and the products that the objective needs."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ class Block:
     labels: Array
     weights: Array | None
     seed: tuple[int, int]
+    # `matrix.T`, stored by column. SciPy's products are up to twice as fast that way round.
+    transposed: Matrix = None
 
     def logits(self, coefficients: Array) -> Array:
         """Multiply by `coefficients`, columns × classes."""
@@ -34,7 +37,7 @@ class Block:
         """Sum each column times each class's `row_values`; columns × classes."""
         if isinstance(self.matrix, np.ndarray):
             return (self._padded(row_values) @ self.matrix)[: len(row_values)].T.copy()
-        return self.matrix.T @ row_values.T
+        return (self.matrix.T if self.transposed is None else self.transposed) @ row_values.T
 
     def _padded(self, by_class: Array) -> Array:
         # BLAS kernels take classes in fours. Three left over cost two more trips through the rows.
@@ -44,7 +47,8 @@ class Block:
 
     def squared(self) -> "Block":
         """The same rows with every entry squared."""
-        return Block(self.matrix**2, self.labels, self.weights, self.seed)
+        transposed = None if self.transposed is None else _squared(self.transposed)
+        return Block(_squared(self.matrix), self.labels, self.weights, self.seed, transposed)
 
     def dense_columns(self, rows: Array | slice, columns: Array) -> Array:
         """A dense part of the matrix."""
@@ -60,3 +64,11 @@ class Block:
         positions *= steps[0]
         positions += np.arange(0, len(positions) * steps[1], steps[1])
         return positions
+
+
+def _squared(matrix: Matrix) -> Matrix:
+    if isinstance(matrix, np.ndarray):
+        return matrix**2
+    squared = copy(matrix)  # shares the indices, which `**` would check and copy
+    squared.data = matrix.data**2
+    return squared

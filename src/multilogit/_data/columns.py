@@ -37,6 +37,8 @@ class Columns:
     penalty_scale: Array
     entries_per_row: float
     is_sparse: bool
+    # Sparse rows that are longer are scaled down to this, which makes an easier problem.
+    longest_row: float = np.inf
 
     @property
     def count(self) -> int:
@@ -71,6 +73,9 @@ class Columns:
         if self.offset.any():
             X = (X - ones @ sparse.csc_array(self.offset[None])).tocsc()
         values = (X.data * np.repeat(self.scale, np.diff(X.indptr))).astype(dtype)
+        if self.longest_row < np.inf:
+            lengths = np.sqrt(np.bincount(X.indices, values**2, n_rows))
+            values *= (self.longest_row / np.maximum(lengths, self.longest_row))[X.indices]
         matrix = sparse.csc_array((values, X.indices, X.indptr), shape=X.shape)
         if self.has_intercept:
             matrix = sparse.hstack([matrix, ones.astype(dtype)], format="csc")

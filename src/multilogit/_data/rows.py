@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,10 @@ class Rows(ABC):
 
     def sample(self, chances: Callable[[Block], Array], n_classes: int) -> "Rows | None":
         """A reweighted random sample of dense rows, or None where rows may not be gathered."""
+        return None
+
+    def shortened(self, columns: Columns, length: float) -> "Rows | None":
+        """These sparse rows with none longer than `length`, or None where a copy is dear."""
         return None
 
 
@@ -83,6 +88,9 @@ class LocalRows(Rows):
     def sample(self, chances: Callable[[Block], Array], n_classes: int) -> Rows:
         X, labels, weights = map(np.concatenate, zip(*self.sum(Shard.sample, chances), strict=True))
         return LocalRows.split(X, labels, weights, n_classes, self._threads)
+
+    def shortened(self, columns: Columns, length: float) -> Rows:
+        return self.in_columns(replace(columns, longest_row=length))
 
     def in_columns(self, columns: Columns) -> "LocalRows":
         shards = [shard.in_columns(columns, self._kept_itemsize) for shard in self._shards]

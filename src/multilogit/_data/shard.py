@@ -79,6 +79,8 @@ class Shard:
                 weights = None if weights is None else weights.astype(dtype)
                 block = Block(self.columns.load(X, dtype), labels, weights, (self.number, index))
                 if np.dtype(dtype).itemsize <= self.kept_itemsize:
+                    if sparse.issparse(X):
+                        block.transposed = block.matrix.tocsr().T
                     self._kept[index] = block
             yield block
 

@@ -52,7 +52,7 @@ class Round:
         trial: _Iterate | None = None
         best_trial = self._accepted
 
-        def objective(scaled: Array) -> tuple[float, Array]:
+        def objective(scaled: Array) -> float:
             nonlocal trial, best_trial
             if trial is None:  # the start, which is known already
                 trial = self._accepted
@@ -65,7 +65,12 @@ class Round:
                 trial = self._evaluate(variables, coefficients)
                 if best_trial is self._accepted or trial.gain > best_trial.gain:
                     best_trial = trial
-            return -(self.gain + trial.gain) / (unit * norm), trial.gradient / norm
+            return -(self.gain + trial.gain) / (unit * norm)
+
+        def gradient(scaled: Array) -> Array:
+            # L-BFGS-B asks for it straight after the value, which spares `jac=True`'s copies.
+            assert trial is not None
+            return trial.gradient / norm
 
         def accept(intermediate_result: OptimizeResult) -> None:
             # A line search ends on the point that it accepts.
@@ -92,7 +97,7 @@ class Round:
         minimize(
             objective,
             self._accepted.variables,
-            jac=True,
+            jac=gradient,
             method="L-BFGS-B",
             bounds=self._bounds(unit),
             callback=accept,

@@ -1,10 +1,11 @@
-"""A start for a tall, heavy-tailed table, from a fit on a weighted sample of its rows.
+"""Easier problems whose solutions are a good start for a heavy-tailed one.
 
-Far outliers put corners in F, and L-BFGS needs many short steps to get round them. A sample that
-keeps the outliers has the same corners, at a fraction of the cost of a step.
+Far outliers put corners in F, and L-BFGS needs many short steps to get round them. Rehearsals
+only supply a start, so they can't make a fit wrong.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,14 +13,53 @@ from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
 from multilogit._objective.problem import Problem
+from multilogit._solver.costs import Plan
 from multilogit._typing import Array
 
 
-def sampled_problem(problem: Problem) -> Problem | None:
-    """An unbiased small version of `problem`, if one would be much cheaper."""
+@dataclass
+class Rehearsal:
+    problem: Problem
+    tol: float
+    max_iter: int
+
+
+def rehearsals(problem: Problem, plan: Plan, first_step: float) -> Iterator[Rehearsal]:
+    """What to solve first, in order, given how the first round went."""
+    if problem.is_unpenalized[:-1].any():
+        return
+    if problem.columns.is_sparse:
+        if not plan.joins_classes:
+            yield from _shortened(problem)
+    elif plan.joins_classes and first_step < 0.5:  # even Newton's step overshoots
+        yield from _sampled(problem)
+
+
+def _shortened(problem: Problem) -> Iterator[Rehearsal]:
+    """Scaling a long row down rounds its corner off. Each stage lets the rows be longer."""
+    if problem.columns.reach.max() < 30:
+        return
+    counts = problem.rows.sum(_count_lengths).cumsum()
+    median, longest = 2.0 ** np.searchsorted(counts, [counts[-1] / 2, counts[-1]])
+    if longest < 100 * median:
+        return
+    for length in np.geomspace(median, longest, 6)[:-1]:
+        if rows := problem.rows.shortened(problem.columns, length):
+            yield Rehearsal(replace(problem, rows=rows), tol=1e-3, max_iter=30)
+
+
+def _count_lengths(shard: Shard) -> Array:
+    """How many rows have a length near each power of two, from 1 up."""
+    lengths = (np.sqrt(block.squared().matrix.sum(axis=1)) for block in shard.blocks(np.float32))
+    powers = (np.log2(np.maximum(each, 1)).round().astype(np.intp) for each in lengths)
+    return total(np.bincount(each, minlength=64) for each in powers)
+
+
+def _sampled(problem: Problem) -> Iterator[Rehearsal]:
+    """A sample that keeps the outliers has the same corners, at a fraction of the cost a step."""
     size = max(3_000, 25 * problem.shape[0] * problem.shape[1])
-    if problem.n_rows < 8 * size or problem.columns.is_sparse or problem.is_unpenalized[:-1].any():
-        return None
+    if problem.n_rows < 8 * size:
+        return
     # Most of the sample goes to rows with unusually large values, and the rest evenly to classes.
     magnitudes = np.maximum(problem.rows.sum(_magnitudes), 1e-20)
     by_column = (0.7 * size / problem.shape[0] / magnitudes).astype(np.float32)
@@ -30,11 +70,9 @@ def sampled_problem(problem: Problem) -> Problem | None:
         return unweighted if block.weights is None else unweighted * block.weights
 
     rows = problem.rows.sample(chances, len(by_class))
-    return (
-        None
-        if rows is None
-        else replace(problem, rows=rows.in_columns(problem.columns), n_rows=size)
-    )
+    if rows is not None:
+        sample = replace(problem, rows=rows.in_columns(problem.columns), n_rows=size)
+        yield Rehearsal(sample, tol=1e-2, max_iter=200)
 
 
 def _magnitudes(shard: Shard) -> Array:

@@ -1,6 +1,6 @@
 """The outer loop: precondition, run a round of L-BFGS, check, and repeat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -11,12 +11,13 @@ from multilogit._solver.coordinates import centre
 from multilogit._solver.lbfgs import Round
 from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Preconditioner, precondition
-from multilogit._solver.rehearsal import sampled_problem
+from multilogit._solver.rehearsal import Rehearsal, rehearsals
 from multilogit._solver.schedule import Schedule, iterations_left
 from multilogit._solver.stopping import (
     SAFETY,
     HiddenGain,
     History,
+    PenaltyBound,
     has_unfitted,
     is_separated,
     resolves,
@@ -58,7 +59,7 @@ def solve(
     report: Callable[[float], None] = lambda suboptimality: None,
 ) -> Solution:
     """Minimize `problem` to within `tol` of its optimum, relatively, or say why not."""
-    search = _Search(problem, _starting_point(problem, start), tol, max_iter, report)
+    search = _Search(problem, start, tol, max_iter, report)
     outcome = search.run()
     report(search.estimate)
     point = search.point
@@ -83,12 +84,14 @@ class _Search:
     def __init__(
         self,
         problem: Problem,
-        point: Point,
+        start: Array | None,
         tol: float,
         max_iter: int,
-        report: Callable[[float], None],
+        report: Callable[[float], None] = lambda suboptimality: None,
+        may_rehearse: bool = True,
     ) -> None:
-        self.problem, self.point, self.estimate, self.n_iterations = problem, point, np.inf, 0
+        self.problem, self.point = problem, _starting_point(problem, start)
+        self.estimate, self.n_iterations, self._may_rehearse = np.inf, 0, may_rehearse
         self._tol, self._max_iter, self._report = tol, max_iter, report
         self._target = min(tol, max(tol**3, 1e-22)) if is_small(problem) else tol
         self._history, self._schedule = History(), Schedule()
@@ -135,17 +138,20 @@ class _Search:
         # Under L1, walls and the working set hide correlations within the head too.
         unknown = True if self.problem.has_l1 else preconditioner.outside_head
         hidden = None if unknown is None else HiddenGain(local, unknown)
+        bound = None if preconditioner.is_exact else PenaltyBound.of(local)
         # If F is there already, some coefficient is not: go well past it.
         goal = self._target if self.estimate > self._target else self.estimate / 30
         length, estimates = self._schedule.length(preconditioner), []
 
         def update_estimate(level: float) -> None:
-            """The hidden gain is dear to compute, and matters only if the rest is below `level`."""
+            """The two bounds are dear to compute, and matter only near `level`."""
             excess, value = SAFETY * round_.decrement, round_.point.value
             if not preconditioner.is_exact:
                 excess = self._history.excess(round_.decrement)
             estimates.append(excess / value)
-            if hidden is not None and excess <= level * value:
+            if bound and 2 * round_.decrement <= level * value < excess:
+                excess = min(excess, max(2 * round_.decrement, bound.at(round_.point)))
+            elif hidden is not None and excess <= level * value:
                 excess = max(excess, hidden.at(round_.point))
             self.estimate = excess / value
 
@@ -183,17 +189,20 @@ class _Search:
         if not self._settled and self.estimate <= self._tol:
             self._settled = (self.n_iterations, value)
 
-        # Where even Newton's step overshoots, F has corners.
-        if is_first and preconditioner.plan.joins_classes and round_.best_first_step < 0.5:
-            self._rehearse()
-
-    def _rehearse(self) -> None:
         is_far = self.estimate > 0.1 and self.point.coefficients.dtype == np.float32
-        if is_far and (sample := sampled_problem(self.problem)):
-            allowance = min((self._max_iter - self.n_iterations) // 2, 200)
-            rehearsed = solve(sample, self.point.coefficients, tol=1e-2, max_iter=allowance)
-            self.n_iterations += rehearsed.n_iterations
-            point = self.problem.evaluate(rehearsed.coefficients.astype(np.float32))
+        if is_first and is_far and self._may_rehearse:
+            self._rehearse(rehearsals(self.problem, preconditioner.plan, round_.best_first_step))
+
+    def _rehearse(self, stages: Iterator[Rehearsal]) -> None:
+        start = self.point.coefficients
+        for stage in stages:
+            allowance = min((self._max_iter - self.n_iterations) // 2, stage.max_iter)
+            search = _Search(stage.problem, start, stage.tol, allowance, may_rehearse=False)
+            search.run()
+            start = search.point.coefficients
+            self.n_iterations += search.n_iterations
+        if start is not self.point.coefficients:
+            point = self.problem.evaluate(start.astype(np.float32))
             if point.value < self.point.value:
                 self.point, self._history = point, History()
 

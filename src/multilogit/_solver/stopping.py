@@ -38,6 +38,35 @@ class History:
         return float(max(SAFETY * understatement * decrement, recent_gain))
 
 
+class PenaltyBound:
+    """F − F* if the penalty were all the curvature that the features have.
+
+    It needs no history, so where the penalty is strong it ends a fit sooner than `History` can.
+    """
+
+    def __init__(self, local: LocalModel) -> None:
+        self._local = local
+
+    @classmethod
+    def of(cls, local: LocalModel) -> "PenaltyBound | None":
+        problem = local.problem
+        features = problem.l2[: len(problem.columns.source)]
+        return cls(local) if not problem.has_l1 and (features > 1e-15).all() else None
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def at(self, point: Point) -> float:
+        problem, gradient, of_intercepts = self._local.problem, point.gradient, 0.0
+        if problem.columns.has_intercept:
+            # The bound holds at the best intercepts, so take the gradient as it would be there.
+            sums = self._local.moments[1]
+            step = gradient[-1] / self._local.diagonal[-1]
+            of_intercepts = float(gradient[-1] @ step)
+            gradient = gradient[:-1] - sums[:-1] * step
+        squares = np.einsum("jk,jk->j", gradient, gradient)
+        excess = 0.6 * float(squares @ (1 / problem.l2[: len(squares), 0])) + 2 * of_intercepts
+        return excess if np.isfinite(excess) else np.inf
+
+
 class HiddenGain:
     """The most that F can fall along the `unknown` coefficients, whose correlations T ignores.
 
