@@ -9,8 +9,11 @@ import numpy as np
 
 from multilogit._data.columns import Columns
 from multilogit._data.rows import Rows
+from multilogit._data.shard import even_slices
 from multilogit._objective.cross_entropy import loss_and_gradient
 from multilogit._typing import Array
+
+_CHUNK_ENTRIES = 2**18
 
 
 @dataclass
@@ -62,10 +65,20 @@ class Problem:
         return self.l1[:, 0] == 0
 
     def ridge(self, dtype: np.dtype) -> Array:
-        """`l2` in full, because NumPy is slow to broadcast over a few classes."""
+        """`l2`, repeated for each class if there are so few that NumPy is slow to broadcast."""
         if self._ridge is None or self._ridge.dtype != dtype:
-            self._ridge = self.l2.astype(dtype).repeat(self.shape[1], axis=1)
+            n_outputs = self.shape[1]
+            self._ridge = self.l2.astype(dtype).repeat(n_outputs if n_outputs < 64 else 1, axis=1)
         return self._ridge
+
+    def in_chunks(self, function: Callable[[slice], Any]) -> list[Any]:
+        """Call `function` on cache-sized slices of the columns, side by side."""
+        return self.map(function, self._chunks)
+
+    @cached_property
+    def _chunks(self) -> list[slice]:
+        n_columns, n_outputs = self.shape
+        return even_slices(n_columns, min(-(-n_columns * n_outputs // _CHUNK_ENTRIES), n_columns))
 
     def null_model(self) -> Array:
         """The best coefficients that use no feature."""
@@ -86,10 +99,14 @@ class Problem:
     def evaluate(self, coefficients: Array) -> Point:
         """One pass over the data, in the precision of `coefficients`."""
         value, gradient = self.rows.sum(loss_and_gradient, coefficients)
-        ridge = self.ridge(coefficients.dtype) * coefficients
-        gradient += ridge
-        value += _sum_of_products(ridge, coefficients) / 2
-        point = Point(coefficients, value, gradient)
+        ridge = self.ridge(coefficients.dtype)
+
+        def penalize(chunk: slice) -> float:
+            pull = ridge[chunk] * coefficients[chunk]
+            gradient[chunk] += pull
+            return _sum_of_products(pull, coefficients[chunk]) / 2
+
+        point = Point(coefficients, value + sum(self.in_chunks(penalize)), gradient)
         if self.has_l1:
             sizes = np.abs(coefficients.take(point.nonzero))
             point.value += float(self.l1.take(point.nonzero // coefficients.shape[1]) @ sizes)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from multilogit._data.rows import total
 from multilogit._data.shard import even_slices
 from multilogit._data.threads import core_count
+from multilogit._objective.problem import Problem
 from multilogit._typing import Array
 
 _FEW_CLASSES = 32
@@ -62,14 +65,16 @@ class Walls:
 
 @dataclass
 class Coordinates:
-    """T Tᵀ approximates the inverse Hessian at `origin`. The head's variables come first."""
+    """T Tᵀ approximates the inverse Hessian at `origin`. The head's variables come first.
+
+    In the problem's centred columns, steps sum to zero over the classes as the optimum does.
+    """
 
     origin: Array
     head: Head
     tail: Tail | None
     walls: Walls | None
-    # The columns whose steps sum to zero over the classes, as their optimum does.
-    centred: Array
+    problem: Problem
 
     @property
     def size(self) -> int:
@@ -78,33 +83,53 @@ class Coordinates:
 
     def coefficients(self, variables: Array) -> Array:
         """W₀ + T v."""
-        head, tail = self.head, self.tail
+        head, n_outputs = self.head, self.origin.shape[1]
         variables = variables.astype(self.origin.dtype, copy=False)
-        if tail is None or tail.rest is None:
-            step = np.zeros(self.origin.shape, self.origin.dtype)
-        else:
-            step = tail.rest * variables[-1]
-        entries, n_head = step.reshape(-1), head.positions.size
-        if tail is not None:
-            own = variables[n_head : n_head + len(tail.scale)]
-            entries[tail.positions] = own * tail.scale
-            step[-1] -= np.bincount(tail.outputs, own * tail.shift, len(step[-1]))
-        entries[head.positions] += head.times(variables[:n_head].reshape(head.positions.shape))
-        step = centre(step, self.centred)
-        step += self.origin
-        return step
+        step = head.times(variables[: head.positions.size].reshape(head.positions.shape))
+        step = step.reshape(n_outputs, -1).T
+        if len(step) == len(self.origin):
+            return self.origin + centre(step, self.problem.is_centred)
+        result = self.origin.copy() if self.tail is None else np.empty_like(self.origin)
+        if self.tail is not None:
+            move = partial(self._move_tail, self.tail, variables[head.positions.size :], result)
+            step[-1:] -= total(self.problem.in_chunks(move))
+        columns = head.positions.reshape(-1)[: len(step)] // n_outputs
+        result[columns] += centre(step, self.problem.is_centred[columns])
+        return result
+
+    def _move_tail(self, tail: Tail, variables: Array, result: Array, chunk: slice) -> Array:
+        """Fill a chunk of `result`, and return how far the intercepts must follow."""
+        origin = self.origin[chunk]
+        step = np.zeros_like(origin) if tail.rest is None else tail.rest[chunk] * variables[-1]
+        part, first = self._part(tail, chunk), chunk.start * origin.shape[1]
+        positions = tail.positions[part] - first if first else tail.positions[part]
+        step.reshape(-1)[positions] = variables[part] * tail.scale[part]
+        np.add(origin, centre(step, self.problem.is_centred[chunk]), out=result[chunk])
+        return np.bincount(tail.outputs[part], variables[part] * tail.shift[part], origin.shape[1])
 
     def gradient(self, slope: Array) -> Array:
         """Tᵀ g. Centring leaves `slope` as it is, since it sums to zero wherever W does."""
         head, tail, entries = self.head, self.tail, slope.reshape(-1)
-        parts = [head.times(entries[head.positions], transposed=True).reshape(-1)]
-        if tail is not None:
-            parts.append(
-                entries[tail.positions] * tail.scale - slope[-1][tail.outputs] * tail.shift
-            )
-            if tail.rest is not None:
-                parts.append(entries[None] @ tail.rest.reshape(-1))
-        return np.concatenate(parts, dtype=np.float64)
+        result = np.empty(self.size)
+        of_head, of_tail = result[: head.positions.size], result[head.positions.size :]
+        of_head[:] = head.times(entries[head.positions], transposed=True).reshape(-1)
+        if tail is None:
+            return result
+
+        def fill(chunk: slice) -> float:
+            part = self._part(tail, chunk)
+            own = entries.take(tail.positions[part]) * tail.scale[part]
+            own -= slope[-1].take(tail.outputs[part]) * tail.shift[part]
+            of_tail[part] = own
+            return 0.0 if tail.rest is None else float(np.vdot(slope[chunk], tail.rest[chunk]))
+
+        of_tail[len(tail.scale) :] = sum(self.problem.in_chunks(fill))
+        return result
+
+    def _part(self, tail: Tail, chunk: slice) -> slice:
+        """The tail's variables for a chunk of the columns."""
+        n_outputs = self.origin.shape[1]
+        return slice(*tail.positions.searchsorted((chunk.start * n_outputs, chunk.stop * n_outputs)))
 
 
 def centre(values: Array, columns: Array) -> Array:

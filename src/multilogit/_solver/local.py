@@ -31,11 +31,15 @@ class LocalModel:
     def floor(self) -> Array:
         """Curvature to add to the data's: the penalty's, and enough that no coefficient's
         Newton step promises to gain more than all of F."""
-        floor = self.slope / self.dtype.type(np.sqrt(self.point.value))
-        floor *= floor
-        floor -= self.of_data
-        np.maximum(floor, self.problem.ridge(self.dtype), out=floor)
-        floor += np.finfo(self.dtype).tiny ** 0.9
+        floor, root = np.empty_like(self.slope), self.dtype.type(np.sqrt(self.point.value))
+        of_data, ridge = self.of_data, self.problem.ridge(self.dtype)
+
+        def fill(chunk: slice) -> None:
+            needed = np.square(self.slope[chunk] / root) - of_data[chunk]
+            np.maximum(needed, ridge[chunk], out=floor[chunk])
+            floor[chunk] += np.finfo(self.dtype).tiny ** 0.9
+
+        self.problem.in_chunks(fill)
         return floor
 
     @cached_property
@@ -45,5 +49,6 @@ class LocalModel:
     @cached_property
     def rounding_excess(self) -> float:
         """How far above the optimum the rounding of the logits alone can hold F."""
-        rounded = self.point.coefficients * np.finfo(self.dtype).eps
-        return float(np.vdot(rounded * self.of_data, rounded))
+        W, of_data = self.point.coefficients, self.of_data
+        parts = self.problem.in_chunks(lambda at: float(np.vdot(W[at] * of_data[at], W[at])))
+        return sum(parts) * float(np.finfo(self.dtype).eps) ** 2

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from multilogit._data.rows import total
 from multilogit._objective.problem import Problem
 from multilogit._solver.coordinates import Coordinates, Head, Tail, Walls
 from multilogit._solver.costs import Plan, affordable_plan, optimizer_share
@@ -54,7 +55,7 @@ def precondition(
         outside_head, tail = working, _build_tail(local, working, damping)
     if problem.has_l1:
         walls = _build_walls(local, head, walled, tail)
-    coordinates = Coordinates(origin, head, tail, walls, problem.is_centred)
+    coordinates = Coordinates(origin, head, tail, walls, problem)
     is_exact = plan.joins_classes and plan.sample_size is None and is_resolved and not walls
     return Preconditioner(coordinates, plan, outside_head, is_exact, is_resolved)
 
@@ -104,23 +105,7 @@ def _build_tail(local: LocalModel, working: Array, damping: float) -> Tail:
 
     rest = None
     if not problem.has_l1 and optimizer_share(problem, working.size) > 0.5:
-        # On text, most words say nothing about most classes, and feel only the penalty. One
-        # Newton step for all of those is nearly exact, and spares SciPy most of its work.
-        activity = np.abs(local.slope)
-        activity *= problem.columns.reach[:, None].astype(local.dtype)
-        activity += squares
-        if local.point.coefficients[:-1].any():
-            quiet = activity < problem.ridge(local.dtype) * min(
-                _QUIET, 3 / problem.columns.entries_per_row
-            )
-        else:  # all classes are equally curved at first, but most coefficients only have to fall
-            quiet = local.slope > 0
-        quiet &= working
-        working = working & ~quiet
-        rest = np.divide(local.slope, local.diagonal, out=activity)
-        rest *= quiet
-        rest /= max(np.sqrt(np.vdot(rest, local.slope)), 1e-15)
-        rest[-1] -= np.einsum("jk,jk->k", rest, sums) * inverse_totals
+        rest, working = _quiet_step(local, working, inverse_totals)
 
     positions = np.flatnonzero(working)
     outputs = positions % working.shape[1]
@@ -134,6 +119,35 @@ def _build_tail(local: LocalModel, working: Array, damping: float) -> Tail:
         )
     scale = 1 / np.sqrt(spread * damping + floor)
     return Tail(positions, scale, outputs, means * scale, rest)
+
+
+def _quiet_step(local: LocalModel, working: Array, inverse_totals: Array) -> tuple[Array, Array]:
+    """One direction for all the quiet coefficients, and the others that are `working`.
+
+    On text, most words say nothing about most classes, and feel only the penalty. One Newton step
+    for all of those is nearly exact, and spares SciPy most of its work.
+    """
+    problem, (squares, sums), diagonal = local.problem, local.moments, local.diagonal
+    ridge, reach = problem.ridge(local.dtype), problem.columns.reach[:, None].astype(local.dtype)
+    limit = min(_QUIET, 3 / problem.columns.entries_per_row)
+    has_moved = local.point.coefficients[:-1].any()
+    step, loud = np.empty_like(squares), np.empty_like(working)
+
+    def fill(chunk: slice) -> tuple[float, Array]:
+        slope = local.slope[chunk]
+        if has_moved:
+            quiet = np.abs(slope) * reach[chunk] + squares[chunk] < ridge[chunk] * limit
+        else:  # all classes are equally curved at first, but most coefficients only have to fall
+            quiet = slope > 0
+        quiet &= working[chunk]
+        loud[chunk] = working[chunk] & ~quiet
+        own = np.multiply(slope / diagonal[chunk], quiet, out=step[chunk])
+        return float(np.vdot(own, slope)), np.einsum("jk,jk->k", own, sums[chunk])
+
+    squared_length, pull = total(problem.in_chunks(fill))
+    step[-1] -= pull * inverse_totals
+    step /= max(squared_length**0.5, 1e-15)
+    return step, loud
 
 
 def _penalty_curvature(problem: Problem) -> Array:
