@@ -15,7 +15,7 @@ from multilogit._typing import Array
 # A column whose curvature is this many times its penalty's deserves a place in the head.
 _CURVED = 1000.0
 # A coefficient with less curvature than this part of its penalty's needs no variable of its own.
-_QUIET = 0.03
+_QUIET = 0.1
 
 
 @dataclass

@@ -140,7 +140,7 @@ class _Search:
         hidden = None if unknown is None else HiddenGain(local, unknown)
         bound = None if preconditioner.is_exact else PenaltyBound.of(local)
         # If F is there already, some coefficient is not: go well past it.
-        goal = self._target if self.estimate > self._target else self.estimate / 30
+        goal = self._target if self.estimate > self._target else self.estimate / 8
         length, estimates = self._schedule.length(preconditioner), []
 
         def update_estimate(level: float) -> None:
