@@ -1,7 +1,8 @@
 """A cache-sized block of rows in working columns, and the products that the objective needs."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -45,11 +46,6 @@ class Block:
             return by_class
         return np.concatenate([by_class, by_class[:1]])
 
-    def squared(self) -> "Block":
-        """The same rows with every entry squared."""
-        transposed = None if self.transposed is None else _squared(self.transposed)
-        return Block(_squared(self.matrix), self.labels, self.weights, self.seed, transposed)
-
     def dense_columns(self, rows: Array | slice, columns: Array) -> Array:
         """A dense part of the matrix."""
         matrix = self.matrix
@@ -66,9 +62,25 @@ class Block:
         return positions
 
 
-def _squared(matrix: Matrix) -> Matrix:
-    if isinstance(matrix, np.ndarray):
-        return matrix**2
-    squared = copy(matrix)  # shares the indices, which `**` would check and copy
-    squared.data = matrix.data**2
-    return squared
+class Squarer:
+    """Squares every entry of a block. A result lasts until the next call.
+
+    Dense blocks share one buffer, because Dask's workers pay page faults for each large array.
+    """
+
+    def __init__(self) -> None:
+        self._buffer: Array = np.empty(0)
+
+    def __call__(self, block: Block) -> Block:
+        transposed = None if block.transposed is None else self._squared(block.transposed)
+        return replace(block, matrix=self._squared(block.matrix), transposed=transposed)
+
+    def _squared(self, matrix: Matrix) -> Matrix:
+        if sparse.issparse(matrix):
+            squared = copy(matrix)  # shares the indices, which `**` would check and copy
+            squared.data = matrix.data**2
+            return squared
+        if self._buffer.size < matrix.size:
+            self._buffer = np.empty(matrix.size + matrix.shape[1], matrix.dtype)
+        order: Literal["C", "F"] = "C" if matrix.flags.c_contiguous else "F"
+        return np.square(matrix, out=self._buffer[: matrix.size].reshape(matrix.shape, order=order))

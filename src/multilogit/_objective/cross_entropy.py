@@ -64,10 +64,11 @@ def probabilities(block: Block, coefficients: Array) -> tuple[Array, Array]:
     unweighted = Block(block.matrix, block.labels, None, block.seed)
     _, residuals = cross_entropy(unweighted, class_logits(block, coefficients))
     # A residual is p or p − 1, whichever keeps its digits when the row is fitted well.
-    size = np.abs(residuals[-coefficients.shape[1] :])
+    size = np.abs(residuals, out=residuals)[-coefficients.shape[1] :]
     curvature = 1 + np.finfo(size.dtype).eps * 4 - size
     curvature *= size
     if block.weights is not None:
         curvature *= block.weights
-    residuals.ravel(order="K")[block.true_entries(residuals)] += 1
-    return np.abs(residuals, out=residuals), curvature
+    entries, true = residuals.ravel(order="K"), block.true_entries(residuals)
+    entries[true] = np.abs(1 - entries[true])
+    return residuals, curvature

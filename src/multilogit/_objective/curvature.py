@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from multilogit._data.block import Block
+from multilogit._data.block import Block, Squarer
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard, even_slices
 from multilogit._objective.cross_entropy import class_logits, cross_entropy, probabilities
@@ -21,10 +21,11 @@ _CACHED_ENTRIES = 2**18
 
 def diagonal(shard: Shard, coefficients: Array) -> tuple[Array, Array]:
     """Σ curvature · x² and Σ curvature · x, each columns × outputs."""
+    squared = Squarer()
 
     def of_block(block: Block) -> tuple[Array, Array]:
         _, curvature = probabilities(block, coefficients)
-        return block.squared().column_sums(curvature), block.column_sums(curvature)
+        return squared(block).column_sums(curvature), block.column_sums(curvature)
 
     return total(map(of_block, shard.blocks(coefficients.dtype)))
 
@@ -101,16 +102,18 @@ def _sample(
     shard: Shard, coefficients: Array, columns: Array, rates: Array | None, *, by_class: bool
 ) -> Iterator[tuple[Array, Array]]:
     """Sampled dense rows, reweighted: with curvatures if `by_class`, else with p·√weight."""
+    squared = Squarer()
     for block in shard.blocks(coefficients.dtype):
         probability, curvature = probabilities(block, coefficients)
         rows: Array | slice = slice(None)
         gain: Array | float = 1.0
         if rates is not None:
-            chance = block.squared().logits(rates) * curvature
-            chance = np.minimum(chance if by_class else chance.sum(axis=0, keepdims=True), 1)
+            chance = squared(block).logits(rates)
+            chance *= curvature
+            chance = chance if by_class else chance.sum(axis=0, keepdims=True)
             draws = np.random.default_rng(block.seed).random(chance.shape[1], np.float32)
             rows = np.flatnonzero(chance.max(axis=0) > draws)
-            chance = chance[:, rows]
+            chance = np.minimum(chance[:, rows], 1)
             gain = (chance > draws[rows]) / np.maximum(chance, 1e-30)
         if by_class:
             values = curvature[:, rows] * gain
@@ -128,7 +131,7 @@ def _batches(samples: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Array, Ar
     for X, values in samples:
         batch.append((X, values))
         entries += X.size + values.size
-        if entries >= _BATCH_ENTRIES:
+        if entries >= min(_BATCH_ENTRIES, 32 * X.shape[1] ** 2):
             yield _joined(batch)
             batch, entries = [], 0
     if entries:

@@ -50,7 +50,7 @@ def _shortened(problem: Problem) -> Iterator[Rehearsal]:
 
 def _count_lengths(shard: Shard) -> Array:
     """How many rows have a length near each power of two, from 1 up."""
-    lengths = (np.sqrt(block.squared().matrix.sum(axis=1)) for block in shard.blocks(np.float32))
+    lengths = (np.sqrt((block.matrix**2).sum(axis=1)) for block in shard.blocks(np.float32))
     powers = (np.log2(np.maximum(each, 1)).round().astype(np.intp) for each in lengths)
     return total(np.bincount(each, minlength=64) for each in powers)
 

@@ -39,7 +39,7 @@ class Schedule:
         """The iterations after which a fresh preconditioner is usually worth its price."""
         if not self._n_iterations:  # the curvature changes fastest at first
             return 3
-        least = max(3, preconditioner.plan.price) if preconditioner.outside_head is None else 8
+        least = max(4, preconditioner.plan.price) if preconditioner.outside_head is None else 8
         # Correlations that the preconditioner misses are learned only within a round.
         misses_some = preconditioner.outside_head is not None or preconditioner.is_partial
         return int(max(least, 0.15 * self._n_iterations * misses_some))
