@@ -1,5 +1,6 @@
-"""Every interface as users call it, beside its counterpart at default settings."""
+"""Every interface as users call it, beside its counterpart at its best thread count."""
 
+import compileall
 import subprocess
 import sys
 import warnings
@@ -19,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import multilogit
 from benchmarks import datasets
@@ -61,11 +63,22 @@ def run(settings: Settings) -> list[object]:
         for name in settings.chosen(fit_cases := _fit_cases(divisor)):
             fits.add(name, *_compare_fits(fit_cases[name]()))
         for name in settings.chosen(call_cases := _call_cases(divisor)):
-            ours, theirs = (best_time(call)[0] for call in call_cases[name]())
+            our_call, their_call = call_cases[name]()
+            ours, theirs = best_time(our_call)[0], _at_best(their_call)[0]
             calls.add(name, duration(ours), duration(theirs), ratio(theirs / ours))
         for name in settings.problems(_SPARSE, _SPARSE[:2], ["generated_text-tfidf"]):
             memory.add(name, *_compare_memory(name, settings))
     return [fits, calls, memory]
+
+
+def _at_best(
+    call: Callable[[], Any], has_failed: Callable[[tuple], bool] = lambda run: False
+) -> tuple[float, Any]:
+    """A counterpart's time and result, on one thread or on all, whichever is better."""
+    runs = [best_time(call)]
+    with threadpool_limits(1):
+        runs.append(best_time(call))
+    return min(runs, key=lambda run: (has_failed(run), run[0]))
 
 
 def _fit_cases(divisor: int) -> dict[str, Callable[[], _Fit]]:
@@ -125,7 +138,7 @@ def _compare_fits(case: _Fit) -> list[str]:
         return model.fit(X, problem.y, sample_weight=problem.weights)
 
     ours, model = best_time(partial(train, SoftmaxRegression))
-    theirs, counterpart = best_time(partial(train, LogisticRegression, solver=case.solver))
+    theirs, counterpart = _at_best(partial(train, LogisticRegression, solver=case.solver))
     our_objective, their_objective = map(problem.objective_of, (model, counterpart))
     model.set_params(tol=1e-9, max_iter=500, warm_start=True).fit(
         X, problem.y, sample_weight=problem.weights
@@ -140,7 +153,9 @@ def _compare_fits(case: _Fit) -> list[str]:
         return [*cells, duration(theirs), ratio(theirs / ours)]
     total_weight = len(problem.y) if problem.weights is None else problem.weights.sum()
     endless = partial(train, LogisticRegression, tol=1e-14, max_iter=10**6)
-    seconds, (_, lowest) = best_time(partial(watch, endless, total_weight, target, cutoff))
+    seconds, (_, lowest) = _at_best(
+        partial(watch, endless, total_weight, target, cutoff), lambda run: run[1][1] > target
+    )
     if lowest <= target:
         return [*cells, duration(seconds), ratio(seconds / ours)]
     if seconds < cutoff:
@@ -198,6 +213,8 @@ def _call_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
         return tuple(partial(lambda p: p.fit(texts, y).predict_proba(texts), p) for p in pipelines)
 
     def importing() -> _Pair:
+        # pip compiles what it installs, but not an editable package.
+        compileall.compile_dir(multilogit.__path__[0], quiet=1)
         lines = (
             "from multilogit import SoftmaxRegression",
             "from sklearn.linear_model import LogisticRegression",

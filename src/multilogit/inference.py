@@ -8,13 +8,14 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from multilogit._data.labels import positions
 from multilogit._data.lazy import refuse_lazy
 from multilogit._data.table import LocalTable
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._extras import import_extra
 from multilogit._pipelines import feature_names, final_estimator, transformed
-from multilogit._training.classes import by_class, positions
+from multilogit._training.classes import by_class
 from multilogit._training.likelihood import maximum_likelihood
 from multilogit._training.training import Training
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from multilogit._data.labels import check_weights, distinct, positions
 from multilogit._data.lazy import refuse_lazy
 
 __all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
@@ -183,12 +184,13 @@ class _NegLogLossScorer:
             predicted = np.asarray(
                 estimator.predict_log_proba(X) if has_logs else np.log(estimator.predict_proba(X))
             )
+        seen, index = _check_labels(y_true, len(predicted))
         truth = _columns_of(
-            _check_labels(y_true, len(predicted)),
+            seen,
             np.asarray(estimator.classes_),
             "The model never saw it in training. Declare every label, as in "
             "SoftmaxRegression(classes=np.unique(y)).",
-        )
+        )[index]
         weight = _check_weight(sample_weight, len(truth))
         scores = predicted[np.arange(len(truth)), truth].astype(np.float64)
         if np.isnan(scores).any():
@@ -218,75 +220,78 @@ neg_log_loss_scorer = _NegLogLossScorer()
 
 
 def _top_label_curve(
-    truth: _Indices, probabilities: NDArray[Any], weight: _Floats, n_bins: int
+    truth: _Indices, probabilities: NDArray[Any], weight: _Floats | None, n_bins: int
 ) -> ReliabilityCurve:
     top = probabilities.argmax(axis=1)
     return _curve(probabilities[np.arange(len(top)), top], top == truth, weight, n_bins)
 
 
 def _curve(
-    confidence: NDArray[Any], came_true: NDArray[np.bool_], weight: _Floats, n_bins: int
+    confidence: NDArray[Any], came_true: NDArray[np.bool_], weight: _Floats | None, n_bins: int
 ) -> ReliabilityCurve:
     if not isinstance(n_bins, Integral) or n_bins < 1:
         raise ValueError(f"n_bins must be a positive integer; got {n_bins!r}.")
-    # Scaling by a power of two is exact, and keeps the squares below in range.
-    exponent = np.frexp(weight.max())[1]
-    weight = np.ldexp(weight, -exponent)
-    kept = weight > 0
-    confidence, came_true, weight = confidence[kept].astype(float), came_true[kept], weight[kept]
-    bins = _equal_mass_bins(confidence, weight, n_bins)
+    confidence, exponent = confidence.astype(float, copy=False), 0
+    if weight is None:
+        ascending, cumulative = np.sort(confidence), np.arange(len(confidence) + 1)
+    else:
+        # Scaling by a power of two is exact, and keeps the squares below in range.
+        exponent = np.frexp(weight.max())[1]
+        weight = np.ldexp(weight, -exponent)
+        confidence, came_true, weight = (v[weight > 0] for v in (confidence, came_true, weight))
+        order = np.argsort(confidence)
+        ascending, cumulative = confidence[order], np.append(0, weight[order].cumsum())
+    bins = np.searchsorted(_equal_mass_edges(ascending, cumulative, n_bins), confidence, "right")
 
-    mass = np.bincount(bins, weight)
-    accuracy = np.bincount(bins, weight * came_true) / mass
+    def sums(values: NDArray[Any]) -> _Floats:
+        return np.bincount(bins, values if weight is None else weight * values).astype(float)
+
+    count = np.bincount(bins)
+    mass = np.bincount(bins, weight).astype(float)
+    accuracy = sums(came_true) / mass
     # Wilson's interval, in terms of z² over the effective number of rows.
-    spread = _Z_95**2 * np.bincount(bins, (weight / mass[bins]) ** 2)
+    spread = _Z_95**2 * (1 / count if weight is None else sums(weight / mass[bins]) / mass)
     centre = (accuracy + spread / 2) / (1 + spread)
     radius = np.sqrt(spread * accuracy * (1 - accuracy) + spread**2 / 4) / (1 + spread)
-    histogram = np.histogram(np.minimum(confidence, 1), 20, range=(0, 1), weights=weight)[0]
+    twentieths = np.searchsorted(ascending, np.append(np.linspace(0, 1, 21)[:-1], np.inf))
     return ReliabilityCurve(
-        confidence=np.bincount(bins, weight * confidence) / mass,
+        confidence=sums(confidence) / mass,
         accuracy=accuracy,
         lower=np.clip(centre - radius, 0, accuracy),
         upper=np.clip(centre + radius, accuracy, 1),
-        count=np.bincount(bins),
+        count=count,
         weight=np.ldexp(mass, exponent),
-        histogram=histogram / mass.sum(),
+        histogram=np.diff(cumulative[twentieths]) / cumulative[-1],
     )
 
 
-def _equal_mass_bins(confidence: _Floats, weight: _Floats, n_bins: int) -> _Indices:
-    """Give each group of tied rows the bin that holds the middle of its mass; skip empty bins."""
-    group = np.unique(confidence, return_inverse=True)[1]
-    mass = np.bincount(group, weight)
-    cumulative = np.cumsum(mass)
-    position = (cumulative - mass / 2) * n_bins / cumulative[-1]
+def _equal_mass_edges(ascending: _Floats, cumulative: NDArray[Any], n_bins: int) -> _Floats:
+    """Where each bin but the first starts. Tied rows join the bin that holds their middle."""
+    starts = np.flatnonzero(np.concatenate([[True], ascending[1:] != ascending[:-1], [True]]))
+    below = cumulative[starts]
+    position = (below[:-1] + below[1:]) * (n_bins / 2 / cumulative[-1])
     # A middle that lies on an edge goes up, however the weights' sums were rounded.
     bins = np.minimum(np.floor(position + 1e-9), n_bins - 1)
-    return np.unique(bins, return_inverse=True)[1][group]
+    return ascending[starts[1:-1][bins[1:] != bins[:-1]]]
 
 
 def _check_inputs(
     y_true: ArrayLike, y_proba: ArrayLike, labels: ArrayLike | None, sample_weight: ArrayLike | None
-) -> tuple[_Indices, NDArray[Any], NDArray[Any], _Floats]:
+) -> tuple[_Indices, NDArray[Any], NDArray[Any], _Floats | None]:
     """Return each row's true column, the probabilities, the columns' labels and the weights."""
     refuse_lazy(y_true, y_proba, sample_weight)
     probabilities = _check_probabilities(y_proba)
     n_samples, n_classes = probabilities.shape
-    y = _check_labels(y_true, n_samples)
+    seen, index = _check_labels(y_true, n_samples)
     advice = "Pass labels=model.classes_, the label of each column in order."
-    try:
-        classes = np.unique(y) if labels is None else np.asarray(labels)
-    except TypeError as error:
-        raise ValueError("y_true has missing labels, or labels of mixed types.") from error
-    if np.any(classes != classes):
-        raise ValueError("Labels must not be missing; found NaN.")
+    classes = seen if labels is None else np.asarray(labels)
     if classes.shape != (n_classes,) or len(set(classes.tolist())) != n_classes:
         source = "y_true" if labels is None else "labels"
         raise ValueError(
             f"y_proba has {n_classes} columns, which need as many distinct labels, but {source} "
             f"has {np.array2string(classes, threshold=20)}. {advice}"
         )
-    truth = _columns_of(y, classes, advice)
+    truth = _columns_of(seen, classes, advice)[index]
     return truth, probabilities, classes, _check_weight(sample_weight, n_samples)
 
 
@@ -308,44 +313,34 @@ def _check_probabilities(y_proba: ArrayLike) -> NDArray[Any]:
             f"y_proba must lie between 0 and 1, but runs from {lowest:.4g} to {highest:.4g}. "
             "Pass the output of predict_proba."
         )
-    sums = probabilities.sum(axis=1)
+    sums = probabilities @ np.ones(probabilities.shape[1], probabilities.dtype)
     worst = np.abs(sums - 1).argmax()
     if abs(sums[worst] - 1) > _ROW_SUM_TOLERANCE:
         raise ValueError(f"Rows of y_proba must sum to 1; row {worst} sums to {sums[worst]:.4g}.")
     return probabilities
 
 
-def _check_labels(y_true: ArrayLike, n_samples: int) -> NDArray[Any]:
+def _check_labels(y_true: ArrayLike, n_samples: int) -> tuple[NDArray[Any], _Indices]:
     y = np.asarray(y_true)
     if y.shape not in ((n_samples,), (n_samples, 1)):
         raise ValueError(
             f"y_true must have one label for each of the {n_samples} rows; got shape {y.shape}."
         )
-    return y.ravel()
+    return distinct(y.ravel(), "y_true")
 
 
-def _columns_of(y: NDArray[Any], classes: NDArray[Any], advice: str) -> _Indices:
-    # A dict needs neither sorted classes nor labels that can be compared with each other.
-    columns = {label: column for column, label in enumerate(classes.tolist())}
-    try:
-        return np.fromiter(map(columns.__getitem__, y.tolist()), np.intp, len(y))
-    except KeyError as error:
+def _columns_of(seen: NDArray[Any], classes: NDArray[Any], advice: str) -> _Indices:
+    columns = positions(seen, classes)
+    if (columns < 0).any():
         raise ValueError(
-            f"y_true has the label {error.args[0]!r}, which is not among the classes "
-            f"{np.array2string(classes, threshold=20)}. {advice}"
-        ) from None
+            f"y_true has the label {seen[columns < 0].tolist()[0]!r}, which is not among the "
+            f"classes {np.array2string(classes, threshold=20)}. {advice}"
+        )
+    return columns
 
 
-def _check_weight(sample_weight: ArrayLike | None, n_samples: int) -> _Floats:
-    if sample_weight is None:
-        return np.ones(n_samples)
-    weight = np.asarray(sample_weight, dtype=np.float64)
-    if weight.shape != (n_samples,):
-        raise ValueError(f"sample_weight must have shape ({n_samples},); got {weight.shape}.")
-    if not np.isfinite(weight).all():
-        raise ValueError("sample_weight contains NaN or infinity.")
-    if weight.min() < 0:
-        raise ValueError("sample_weight contains negative weights.")
-    if not weight.any():
+def _check_weight(sample_weight: ArrayLike | None, n_samples: int) -> _Floats | None:
+    weight = check_weights(sample_weight, n_samples)
+    if weight is not None and not weight.any():
         raise ValueError("sample_weight is all zero.")
     return weight

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from multilogit._data.shard import even_slices
+from multilogit._data.shard import even_slices, row_view
 from multilogit._data.threads import Threads
 from multilogit._typing import Array, Matrix
 
@@ -42,7 +42,7 @@ def apply_model(
     result = np.empty((n_rows, *like.shape[1:]), like.dtype)
 
     def fill(rows: slice) -> None:
-        result[rows] = of_block(X[rows])
+        result[rows] = of_block(row_view(X, rows))
 
     with Threads(None if n_blocks >= _THREADED_BLOCKS else 1) as threads:
         threads.map(fill, even_slices(n_rows, n_blocks))

@@ -69,10 +69,13 @@ class Columns:
 
     def _load_sparse(self, X: Matrix, dtype: DTypeLike) -> Matrix:
         n_rows = X.shape[0]
-        ones = sparse.csc_array(np.ones((n_rows, 1)))
+        every_row = np.arange(n_rows, dtype=X.indices.dtype)
+        ends = np.array([0, n_rows], X.indptr.dtype)
+        ones = sparse.csc_array((np.ones(n_rows), every_row, ends), shape=(n_rows, 1))
         if self.offset.any():
             X = (X - ones @ sparse.csc_array(self.offset[None])).tocsc()
-        values = (X.data * np.repeat(self.scale, np.diff(X.indptr))).astype(dtype)
+        values = np.empty(X.nnz, dtype)
+        np.multiply(X.data, self.scale.repeat(np.diff(X.indptr)), out=values, casting="same_kind")
         if self.longest_row < np.inf:
             lengths = np.sqrt(np.bincount(X.indices, values**2, n_rows))
             values *= (self.longest_row / np.maximum(lengths, self.longest_row))[X.indices]

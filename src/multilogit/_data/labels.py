@@ -79,6 +79,14 @@ def _missing(name: str) -> ValueError:
     return ValueError(f"Input {name} contains NaN or another missing label. Drop those rows.")
 
 
+def positions(labels: Array, among: Array) -> Array:
+    """Where each label stands in `among`, or -1."""
+    if labels is among:
+        return np.arange(len(labels))
+    index = {label: position for position, label in enumerate(among.tolist())}
+    return np.array([index.get(label, -1) for label in labels.tolist()], dtype=np.intp)
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """`sample_weight` as float64, one for each row."""
     if sample_weight is None:

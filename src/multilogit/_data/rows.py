@@ -10,7 +10,7 @@ from scipy import sparse
 
 from multilogit._data.block import Block
 from multilogit._data.columns import Columns
-from multilogit._data.shard import Shard, even_slices
+from multilogit._data.shard import Shard, even_slices, row_view
 from multilogit._data.threads import Threads, core_count
 from multilogit._typing import Array, Matrix
 
@@ -55,6 +55,7 @@ def total(parts: Any) -> Any:
     result = None
     for part in parts:
         result = add(result, part)
+        del part
     return result
 
 
@@ -76,7 +77,7 @@ class LocalRows(Rows):
 
         def cut(number: int) -> Shard:
             rows = shares[number]
-            share = X if len(shares) == 1 else X[rows]
+            share = row_view(X, rows)
             share_weights = None if weights is None else weights[rows]
             return Shard.cut(number, share, labels[rows], share_weights, n_classes, threads)
 

@@ -48,7 +48,7 @@ class Shard:
         """Cut a dense or CSR matrix into pieces of one block each."""
         pieces = []
         for rows in even_slices(X.shape[0], -(-X.shape[0] // _block_rows(X, n_classes))):
-            piece = X if rows == slice(0, X.shape[0]) else X[rows]
+            piece = row_view(X, rows)
             if sparse.issparse(piece):
                 # By column, the products run through the coefficients once, in order.
                 piece = sparse.csc_array(piece.tocsc(), dtype=np.float64)
@@ -114,8 +114,19 @@ def even_slices(length: int, count: int) -> list[slice]:
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
+def row_view(X: Matrix, rows: slice) -> Matrix:
+    """Consecutive rows of a dense or CSR matrix. SciPy's own slicing is much slower."""
+    if not sparse.issparse(X):
+        return X[rows]
+    ends = X.indptr[rows.start : rows.stop + 1]
+    entries, shape = slice(ends[0], ends[-1]), (len(ends) - 1, X.shape[1])
+    return sparse.csr_array((X.data[entries], X.indices[entries], ends - ends[0]), shape=shape)
+
+
 def _block_rows(X: Matrix, n_classes: int) -> int:
     # Each block yields a whole gradient, so it needs enough rows to be worth that.
     if sparse.issparse(X):
         return max(2 * _BLOCK_LOGITS // n_classes, min(X.shape[1], 2**24 // n_classes), 1)
-    return max(min(_BLOCK_LOGITS // n_classes, _BLOCK_ENTRIES // X.shape[1]), 128)
+    # A pass holds a few blocks' worth of scratch, which must stay small beside a large `X`.
+    entries = min(max(X.size // 16, _BLOCK_ENTRIES // 4), _BLOCK_ENTRIES)
+    return max(min(_BLOCK_LOGITS // n_classes, entries // X.shape[1]), 128)

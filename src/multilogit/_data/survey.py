@@ -46,7 +46,7 @@ def survey(X: Matrix, seed: tuple[int, int], *, find_centre: bool) -> Survey:
     centre_rows = n_rows if find_centre else 0
     if not sparse.issparse(X):
         if find_centre:
-            centre[:] = _sample_median(X)
+            centre[:] = _sample_quartiles(X)[1]
         if n_columns < _NARROW:
             X = np.asfortranarray(X)
         lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
@@ -62,12 +62,14 @@ def survey(X: Matrix, seed: tuple[int, int], *, find_centre: bool) -> Survey:
     np.maximum(highest, 0, out=highest, where=has_zeros)
     mostly_stored = np.flatnonzero(counts > n_rows / 2)
     if find_centre and len(mostly_stored):
-        centre[mostly_stored] = _sample_median(X[:, mostly_stored])
+        # Centring sparse columns is dear, and needed only where the offset dwarfs the spread.
+        low, median, high = _sample_quartiles(X[:, mostly_stored])
+        centre[mostly_stored] = np.where(np.abs(median) / 4 > high / 2 - low / 2, median, 0)
     probes = np.random.default_rng(seed).uniform(1, 2, size=(n_rows, 3))
     return Survey(n_rows, lowest, highest, centre, centre_rows, counts, X.T @ probes)
 
 
-def _sample_median(X: Matrix) -> Array:
+def _sample_quartiles(X: Matrix) -> Array:
     sample = X[:: -(-X.shape[0] // _MEDIAN_ROWS)]
     sample = np.sort(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
-    return sample[len(sample) // 2]
+    return sample[np.arange(1, 4) * len(sample) // 4]

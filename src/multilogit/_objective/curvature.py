@@ -60,7 +60,7 @@ def hessian(shard: Shard, coefficients: Array, columns: Array, rates: Array | No
     pairs, own = products.reshape(n_outputs, width, n_outputs, width), np.arange(n_outputs)
     pairs[own, :, own] = 0
     pairs[own, :, own] = -pairs.sum(axis=2)
-    return -products
+    return np.negative(products, out=products)
 
 
 def score_products(shard: Shard, coefficients: Array) -> Array | None:
@@ -111,7 +111,7 @@ def _sample(
             chance = squared(block).logits(rates)
             chance *= curvature
             chance = chance if by_class else chance.sum(axis=0, keepdims=True)
-            draws = np.random.default_rng(block.seed).random(chance.shape[1], np.float32)
+            draws: Array = np.random.default_rng(block.seed).random(len(block.labels), np.float32)
             rows = np.flatnonzero(chance.max(axis=0) > draws)
             chance = np.minimum(chance[:, rows], 1)
             gain = (chance > draws[rows]) / np.maximum(chance, 1e-30)
@@ -131,7 +131,7 @@ def _batches(samples: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Array, Ar
     for X, values in samples:
         batch.append((X, values))
         entries += X.size + values.size
-        if entries >= min(_BATCH_ENTRIES, 32 * X.shape[1] ** 2):
+        if entries >= min(_BATCH_ENTRIES, 16 * X.shape[1] ** 2):
             yield _joined(batch)
             batch, entries = [], 0
     if entries:

@@ -129,7 +129,9 @@ class Coordinates:
     def _part(self, tail: Tail, chunk: slice) -> slice:
         """The tail's variables for a chunk of the columns."""
         n_outputs = self.origin.shape[1]
-        return slice(*tail.positions.searchsorted((chunk.start * n_outputs, chunk.stop * n_outputs)))
+        return slice(
+            *tail.positions.searchsorted((chunk.start * n_outputs, chunk.stop * n_outputs))
+        )
 
 
 def centre(values: Array, columns: Array) -> Array:

@@ -93,7 +93,7 @@ class Round:
 
         size = self._coordinates.size
         share = optimizer_share(self._problem, size)
-        memory = 3 if size > 2**21 else 7 if share > 0.2 else 20
+        memory = 3 if size > 2**21 else 5 if share > 1.4 else 7 if share > 0.2 else 20
         minimize(
             objective,
             self._accepted.variables,

@@ -132,6 +132,7 @@ class _Search:
             else:
                 self._run(round_, local, preconditioner)
                 self._take_stock(round_, preconditioner)
+            del round_, preconditioner  # the next ones need their memory
         return Outcome.SEPARATED
 
     def _run(self, round_: Round, local: LocalModel, preconditioner: Preconditioner) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from multilogit._data.labels import Census, Encoding, distinct
+from multilogit._data.labels import Census, Encoding, distinct, positions
 from multilogit._typing import Array
 
 _MOST_UNDECLARED_SINGLETONS = 2_000
@@ -79,14 +79,6 @@ class Classes:
 def by_class(outputs: Array) -> Array:
     """Give each of two classes half of their one output; more classes have theirs already."""
     return outputs * np.array([-0.5, 0.5]) if outputs.shape[1] == 1 else outputs
-
-
-def positions(labels: Array, among: Array) -> Array:
-    """Where each label stands in `among`, or -1."""
-    if labels is among:
-        return np.arange(len(labels))
-    index = {label: position for position, label in enumerate(among.tolist())}
-    return np.array([index.get(label, -1) for label in labels.tolist()], dtype=np.intp)
 
 
 def _all_labels(census: Census, declared: Any) -> Array:
