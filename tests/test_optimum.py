@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from reference import Case, distance_from_optimum, random_case
 from scipy import sparse
+from scipy.special import entr
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sweep import judge
 
 from multilogit import SoftmaxRegression
 from multilogit._data.block import Block
@@ -14,7 +16,6 @@ from multilogit._data.table import LocalTable
 from multilogit._data.threads import Threads
 from multilogit._objective import curvature
 from multilogit._objective.cross_entropy import cross_entropy
-from multilogit._solver import preconditioner
 from multilogit._training.training import Training
 
 
@@ -50,22 +51,27 @@ def test_other_tolerances_hold(seed, tol):
     assert_within_tol(plain_case(X, y), tol=tol)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("strongest", ["blocks", "diagonal"])
 @pytest.mark.parametrize("seed", range(30))
-def test_weak_preconditioners_never_claim_too_much(seed, strongest, monkeypatch):
+def test_weak_preconditioners_never_claim_too_much(seed, strongest):
     """Large problems get these, and are too large for the reference solver."""
-    affordable = preconditioner.affordable_plan
+    distance, warned = judge(random_case(seed), strongest, max_iter=300)
+    assert warned or distance <= 1e-6
 
-    def restricted(problem, width, joins_classes, budget):
-        allowed = strongest == "blocks" and not joins_classes
-        return affordable(problem, width, joins_classes, budget) if allowed else None
 
-    monkeypatch.setattr(preconditioner, "affordable_plan", restricted)
-    case = random_case(seed)
-    model = SoftmaxRegression(**case.parameters, max_iter=300)
-    model.fit(case.features, case.y, case.weights)
-    assert model.suboptimality_ > 1e-6 or distance_from_optimum(model, case) <= 1e-6
+@pytest.mark.parametrize("n_classes", [2, 5, 70])
+def test_counts_with_a_few_huge_documents(n_classes, objective):
+    """This takes the rehearsal on shortened rows, the quiet variable and, at 70, several chunks."""
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % n_classes
+    rates = 3 / np.arange(2, 5002) * rng.lognormal(size=(n_classes, 5000))
+    X = sparse.csr_array(rng.poisson(rates[y] * np.r_[[3000, 500], np.ones(598)][:, None]))
+    model = SoftmaxRegression(tol=1e-13).fit(X, y)
+    # Weak duality: any residuals that sum to zero by class give a lower bound on the optimum.
+    p = model.predict_proba(X)
+    pull = X.T @ (p - np.eye(n_classes)[y])[:, -len(model.coef_) :]
+    lower_bound = entr(p).sum() - (pull**2).sum() / 2
+    assert objective(SoftmaxRegression().fit(X, y), X, y) == pytest.approx(lower_bound, rel=1e-6)
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

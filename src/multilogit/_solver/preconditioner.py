@@ -53,6 +53,7 @@ def precondition(
     if len(columns) < len(used):
         working[columns] = False
         outside_head, tail = working, _build_tail(local, working, damping)
+        head.factors /= damping**0.5  # or it would lag far behind a damped tail
     if problem.has_l1:
         walls = _build_walls(local, head, walled, tail)
     coordinates = Coordinates(origin, head, tail, walls, problem)

@@ -42,7 +42,7 @@ class Schedule:
         least = max(4, preconditioner.plan.price) if preconditioner.outside_head is None else 8
         # Correlations that the preconditioner misses are learned only within a round.
         misses_some = preconditioner.outside_head is not None or preconditioner.is_partial
-        return int(max(least, 0.15 * self._n_iterations * misses_some))
+        return int(max(least, 0.3 * self._n_iterations * misses_some))
 
     def learn(
         self, preconditioner: Preconditioner, n_iterations: int, best_first_step: float
