@@ -169,7 +169,8 @@ class _Search:
 
         most = min(2 * length, self._max_iter - self.n_iterations)
         round_.run(most, self._schedule.first_step(preconditioner), should_stop)
-        if not round_.n_iterations:  # no step gains anything, so past gains say nothing more
+        if not round_.n_iterations or round_.first_decrement < 1e-18 * round_.point.value:
+            # No step gains anything, so past gains say nothing more.
             self._history = History()
             update_estimate(np.inf)
 
