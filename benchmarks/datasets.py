@@ -31,24 +31,28 @@ _BUILT_IN = {
 
 
 def load(name: str, folder: Path | None, C: float = 1.0, *, with_test: bool = False) -> Problem:
-    """The training rows; `with_test` adds the test split, holding out 30% if there is none."""
-    source, preparation = _ALIASES.get(name, name).split("-")
+    """The training rows; `with_test` adds the test split, holding out 30% if there is none.
+
+    Holding out shuffles the rows, unless the name ends in `-unshuffled`.
+    """
+    source, preparation, *order = _ALIASES.get(name, name).split("-")
     rows, labels, is_test = _read(source, folder)
     labels = np.unique(labels, return_inverse=True)[1]
     if is_test is None:
-        is_test = np.zeros(len(labels), dtype=bool)
+        train = test = np.arange(len(labels))
         if with_test:
-            numbers = np.arange(len(labels))
-            _, held = train_test_split(numbers, test_size=0.3, stratify=labels, random_state=0)
-            is_test[held] = True
+            train, test = train_test_split(train, test_size=0.3, stratify=labels, random_state=0)
+            train = np.sort(train) if order else train
+    else:
+        train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
-    def part(mask: np.ndarray) -> Any:
-        return rows[mask] if rows.dtype == object else rows[mask].astype(np.float64)
+    def part(index: np.ndarray) -> Any:
+        return rows[index] if rows.dtype == object else rows[index].astype(np.float64)
 
     transformer = _PREPARATIONS[preparation]()
-    problem = Problem(transformer.fit_transform(part(~is_test)), labels[~is_test], C)
+    problem = Problem(transformer.fit_transform(part(train)), labels[train], C)
     if with_test:
-        problem.X_test, problem.y_test = transformer.transform(part(is_test)), labels[is_test]
+        problem.X_test, problem.y_test = transformer.transform(part(test)), labels[test]
     return problem
 
 

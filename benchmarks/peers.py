@@ -88,7 +88,10 @@ def _failure(result: dict, cutoff: float) -> str:
     if "error" in result:
         return f"failed ({result['error']})"
     if result["cut_off"] or "seconds" in result:
-        return f"cut off at {duration(cutoff)}"
+        nearest = (
+            f" ({result['distance']:.0e})" if "distance" in result and result["cut_off"] else ""
+        )
+        return f"cut off at {duration(cutoff)}{nearest}"
     return f"did not converge ({result['distance']:.0e})"
 
 

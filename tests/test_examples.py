@@ -272,3 +272,10 @@ def test_notebook(monkeypatch, tmp_path):
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
     assert outputs[-1].data["text/plain"].startswith("politics: probability")
+
+
+def test_dask_example():
+    script = Path(__file__).parent.parent / "examples" / "dask_cluster.py"
+    output = subprocess.check_output([sys.executable, script], text=True, timeout=120)
+    # The labels are drawn from a softmax whose best accuracy is about 0.69.
+    assert 0.66 < float(re.search(r"Accuracy: (\S+)", output)[1]) < 0.72

@@ -37,7 +37,7 @@ def test_random_problems_reach_the_optimum_without_warning(seed):
 
 
 @pytest.mark.parametrize("l1_ratio", [0.5, 1.0])
-@pytest.mark.parametrize("seed", [*range(25), 27, 53, 133, 134, 138])
+@pytest.mark.parametrize("seed", [*range(25), 27, 53, 133, 134, 138, 923, 948, 1715, 1923])
 def test_random_sparse_models_reach_the_optimum(seed, l1_ratio):
     assert_within_tol(random_case(seed, l1_ratio=l1_ratio))
 

@@ -20,7 +20,12 @@ from multilogit.metrics import calibration_error
 
 _TEXTS = ("banking77", "clinc150", "agnews", "newsgroups", "gnad_de")
 _PROBLEMS = [f"{text}-{preparation}" for text in _TEXTS for preparation in ("counts", "tfidf")]
-_PROBLEMS += ["banking77-embeddings", "letter-scaled", "drybean-scaled"]
+_PROBLEMS += [
+    "banking77-embeddings",
+    "letter-scaled",
+    "drybean-scaled",
+    "drybean-scaled-unshuffled",
+]
 _QUICK = ["agnews-tfidf", "drybean-scaled"]
 _BUILT_IN = ["wine-scaled", "digits-scaled", "generated_text-tfidf"]
 _OURS, _DEFAULT = "SoftmaxRegressionCV", "LogisticRegression"

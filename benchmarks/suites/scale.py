@@ -5,6 +5,7 @@ import resource
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,6 +23,8 @@ from benchmarks.timing import best_time, counting_passes, peak_bytes, timed
 from benchmarks.worker import time_limit
 from multilogit import SoftmaxRegression
 from multilogit._data.rows import LocalRows
+from multilogit._data.threads import Threads
+from multilogit._training.training import Training
 
 _CUTOFF_SECONDS = 300
 _QUICK_DIVISOR = 25
@@ -159,11 +162,24 @@ def dask(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
         wait(arrays := [spread(X), spread(y)])
         # The first fit also pays for the workers' imports.
         seconds, passes = min(_fit(*arrays, DaskRows) for _ in range(2))
+        # With chunks this small, a pass is all scheduling.
+        n_chunks = 400 // divisor
+        crumbs = [dask.array.from_array(a[: 50 * n_chunks], (50, *a.shape[1:])) for a in (X, y)]
+        by_chunk = _pass_seconds(*crumbs) / n_chunks
     return Problem(X, y).shape, (
         f"Two single-thread workers: {duration(seconds)} and {passes} passes, "
         f"{ratio(seconds / local_seconds)} the {duration(local_seconds)} "
-        f"({local_passes} passes) in memory"
+        f"({local_passes} passes) in memory. Scheduling costs {duration(by_chunk)} a chunk a pass"
     )
+
+
+def _pass_seconds(X: object, y: object) -> float:
+    from multilogit._data.dask_rows import DaskTable
+
+    with Threads() as threads, closing(DaskTable(X, y, None)) as table:
+        problem = Training(table, threads, C=1.0).problem(1.0)
+        start = problem.null_model().astype(np.float32)
+        return min(timed(lambda: problem.evaluate(start))[0] for _ in range(4))
 
 
 def _fit(X: object, y: object, rows_class: type = LocalRows) -> tuple[float, int]:

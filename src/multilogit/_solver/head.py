@@ -9,6 +9,9 @@ from multilogit._solver.local import LocalModel
 from multilogit._solver.whitening import whiten, whiten_part
 from multilogit._typing import Array
 
+# L1 has no curvature, but is given this part of its slope over the size of the coefficient.
+_L1_BEND = 0.3
+
 
 def build_head(
     local: LocalModel, plan: Plan, columns: Array, working: Array, wall_all: bool
@@ -35,6 +38,11 @@ def build_head(
         if problem.has_l1:
             has_l1 = problem.l1[here // n_outputs, 0] > 0
             room = np.where(has_l1, origin.flat[here], np.inf)
+            # Where the loss is flat, L1's pull would otherwise ask for an endless step.
+            size = np.abs(room) + 1 / np.maximum(problem.columns.reach[here // n_outputs], 1e-30)
+            factors[group].flat[:: len(here) + 1] += (
+                _L1_BEND * problem.l1[here // n_outputs, 0] / size
+            )
             edge = moving & (has_l1 if wall_all else room == 0)
             factors[group], walled[group], resolved = whiten_part(
                 factors[group], moving & ~edge, edge, room, local.slope.flat[here]

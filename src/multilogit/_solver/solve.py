@@ -88,16 +88,15 @@ class _Search:
         tol: float,
         max_iter: int,
         report: Callable[[float], None] = lambda suboptimality: None,
-        may_rehearse: bool = True,
     ) -> None:
         self.problem, self.point = problem, _starting_point(problem, start)
-        self.estimate, self.n_iterations, self._may_rehearse = np.inf, 0, may_rehearse
+        self.estimate, self.n_iterations, self._is_cold = np.inf, 0, start is None
         self._tol, self._max_iter, self._report = tol, max_iter, report
         self._target = min(tol, max(tol**3, 1e-22)) if is_small(problem) else tol
         self._history, self._schedule = History(), Schedule()
         # Whether `estimate` stands until the point moves. Newton's is renewed with its Hessian.
         self._is_confirmed = False
-        self._fruitless_rounds = 0
+        self._fruitless_rounds, self._lowest = 0, np.inf
         # The iteration and the value at which F came within `tol`.
         self._settled: tuple[int, float] | None = None
 
@@ -125,7 +124,7 @@ class _Search:
                     self.point.coefficients.astype(np.float64), self.problem.is_centred
                 )
                 self.point = self.problem.evaluate(precise)
-                self._is_confirmed, self._fruitless_rounds = False, 0
+                self._is_confirmed, self._fruitless_rounds, self._lowest = False, 0, np.inf
             elif self._must_end():
                 is_credible = preconditioner.is_exact or self._is_confirmed
                 return self._verdict(local, is_credible and self._is_within(self._tol, local))
@@ -162,7 +161,8 @@ class _Search:
             self._report(self.estimate)
             if self.estimate <= goal:
                 return preconditioner.is_exact or self.n_iterations + round_.n_iterations > 1
-            if preconditioner.is_partial and round_.decrement < 1e-3 * round_.first_decrement:
+            promised = min(round_.first_decrement, 10 * round_.gain)
+            if preconditioner.is_partial and round_.decrement < 1e-3 * promised:
                 return True  # what is left lies outside this round's variables
             is_due = round_.n_iterations >= length
             return is_due and iterations_left(estimates, goal) > preconditioner.plan.price
@@ -185,21 +185,24 @@ class _Search:
         value = self.point.value
         has_gained = round_.gain > np.finfo(self.point.coefficients.dtype).eps * value
         has_flattened = round_.first_decrement > 4 * round_.decrement > 1e-28 * value
-        self._fruitless_rounds = 0 if has_gained or has_flattened else self._fruitless_rounds + 1
+        has_risen = value > self._lowest * (1 + 1e-6)  # only rounding can do that
+        is_fruitful = (has_gained or has_flattened) and not has_risen
+        self._fruitless_rounds = 0 if is_fruitful else self._fruitless_rounds + 1
+        self._lowest = min(self._lowest, value)
         if self._settled and value < self._settled[1] * (1 - self._tol):
             self._settled = None
         if not self._settled and self.estimate <= self._tol:
             self._settled = (self.n_iterations, value)
 
         is_far = self.estimate > 0.1 and self.point.coefficients.dtype == np.float32
-        if is_first and is_far and self._may_rehearse:
+        if is_first and is_far and self._is_cold:
             self._rehearse(rehearsals(self.problem, preconditioner.plan, round_.best_first_step))
 
     def _rehearse(self, stages: Iterator[Rehearsal]) -> None:
         start = self.point.coefficients
         for stage in stages:
             allowance = min((self._max_iter - self.n_iterations) // 2, stage.max_iter)
-            search = _Search(stage.problem, start, stage.tol, allowance, may_rehearse=False)
+            search = _Search(stage.problem, start, stage.tol, allowance)
             search.run()
             start = search.point.coefficients
             self.n_iterations += search.n_iterations

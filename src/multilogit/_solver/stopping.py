@@ -14,7 +14,7 @@ from multilogit._typing import Array
 # Far down an exponential tail, F − F* is twice the exact decrement; this doubles that again.
 SAFETY = 4.0
 # The least part of the diagonal that a direction's curvature is taken to have.
-_FLATTEST = 1e-10
+_FLATTEST = 1e-14
 
 
 class History:

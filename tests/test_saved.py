@@ -1,0 +1,36 @@
+"""Models saved in every released format open whole. Never regenerate the files in `saved/`.
+
+Each file maps a name to a model fitted on iris, with its probabilities and attributes at the time.
+"""
+
+import pickle
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+
+from multilogit import SoftmaxRegression
+from multilogit._estimators.base import FORMAT_VERSION
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", ["plain", "two classes", "cv"])
+def test_released_formats_open(version, name):
+    path = Path(__file__).parent / "saved" / f"format_{version}.pickle"
+    saved = pickle.loads(path.read_bytes())[name]
+    model, (X, y) = saved["model"], load_iris(return_X_y=True)
+    if hasattr(model, "feature_names_in_"):
+        X = pd.DataFrame(X, columns=model.feature_names_in_)
+    for attribute, value in saved["attributes"].items():
+        assert_equal(getattr(model, attribute), value)
+    assert_allclose(model.predict_proba(X), saved["probabilities"], rtol=1e-10)
+    assert clone(model).fit(X, y).score(X, y) > 0.9
+
+
+def test_a_newer_format_is_refused():
+    state = SoftmaxRegression().__getstate__() | {"_format_version": FORMAT_VERSION + 1}
+    with pytest.raises(ValueError, match="newer multilogit"):
+        SoftmaxRegression().__setstate__(state)
