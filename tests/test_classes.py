@@ -105,7 +105,7 @@ def test_warm_start_saves_iterations(make_data, l1_ratio, n_classes):
     X = X * np.logspace(-1, 2, 10) + 100
     model = SoftmaxRegression(warm_start=True, l1_ratio=l1_ratio)
     cold = model.fit(X, y).n_iter_[0]
-    assert model.fit(X, y).n_iter_[0] <= max(cold / 2, 3)  # a few go to confirming it
+    assert model.fit(X, y).n_iter_[0] <= min(cold - 1, 4)  # a few go to confirming it
 
 
 def test_refit_is_cold_by_default(data):

@@ -17,7 +17,7 @@ _LOG_LIMIT = np.log(1e6)
 _WORST_LOSS = -np.log(np.finfo(float).eps)
 _VISIBLE_GAP = 0.02
 _NUDGE = 1.02
-_LOSS_SPENT = 0.008
+_LOSS_SPENT = 0.01
 
 
 @dataclass
