@@ -167,6 +167,8 @@ def test_to_sklearn_predicts_the_same(make_data, parameters, n_classes):
 def test_to_sklearn_keeps_the_parameters(data):
     parameters = {"C": 0.3, "fit_intercept": False, "class_weight": {0: 2.0}, "l1_ratio": 0.5}
     exported = SoftmaxRegression(**parameters).fit(*data).to_sklearn()
+    if "alpha" in exported.get_params():
+        parameters["alpha"] = 1 / parameters.pop("C")
     assert {name: getattr(exported, name) for name in parameters} == parameters
 
 

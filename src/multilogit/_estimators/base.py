@@ -72,7 +72,10 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         from sklearn.linear_model import LogisticRegression
 
         check_is_fitted(self)
-        model = LogisticRegression(fit_intercept=self.fit_intercept, **self._sklearn_parameters())
+        model, parameters = LogisticRegression(), self._sklearn_parameters()
+        if "alpha" in model.get_params():  # which replaces C from scikit-learn 1.10
+            parameters["alpha"] = 1 / parameters.pop("C")
+        model.set_params(fit_intercept=self.fit_intercept, **parameters)
         if self.l1_ratio > 0:
             model.set_params(l1_ratio=self.l1_ratio, solver="saga")
             if model.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
