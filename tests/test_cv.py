@@ -19,6 +19,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 
 from multilogit import SoftmaxRegression, SoftmaxRegressionCV
+from multilogit.metrics import neg_log_loss_scorer
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 3))
@@ -207,3 +208,23 @@ def test_verbose_shows_one_bar(capsys):
 def test_bad_parameters(parameters):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         SoftmaxRegressionCV(**parameters).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"scoring": "neg_brier_score"}, "holds out no row of the class 3"),
+        ({"scoring": "top_k_accuracy"}, "holds out no row of the class 3"),
+        ({"scoring": ["accuracy"]}, "one scorer"),
+        ({"cv": []}, "holds out no rows"),
+    ],
+    ids=str,
+)
+def test_unusable_scorers_and_splits_name_the_cause(parameters, cause):
+    with pytest.raises(ValueError, match=cause):
+        SoftmaxRegressionCV(**parameters).fit(X, np.r_[3, 3, y[2:]])
+
+
+def test_our_scorer_is_the_default_scoring():
+    model = SoftmaxRegressionCV(scoring=neg_log_loss_scorer).fit(X, y)
+    assert (model.coef_ == SoftmaxRegressionCV().fit(X, y).coef_).all()

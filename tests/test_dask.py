@@ -132,7 +132,39 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
     model = SoftmaxRegression().fit(*uneven_arrays())
     client.wait_for_workers(2)
     assert set(client.nthreads()) != before
-    np.testing.assert_array_equal(model.coef_, expected.coef_)
+    # A chunk that moves between workers can change its memory order, and so its rounding.
+    np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda rows: rows.set_index("key"),
+        lambda rows: rows.sort_values("key"),
+        lambda rows: rows.shuffle("key", shuffle_method="disk"),
+    ],
+    ids=["set_index", "sort_values", "disk"],
+)
+def test_shuffled_frames_keep_their_labels(scheduler, reorder):
+    rows = reorder(dd.from_pandas(frame().assign(key=np.arange(3000) % 50), npartitions=6))
+    columns = rows[list("uvwxyz")], rows["label"], rows["weight"]
+    model, expected = SoftmaxRegression().fit(*columns), SoftmaxRegression().fit(X, y, weights)
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=2e-3)
+    assert model.score(*columns) == pytest.approx(expected.score(X, y, weights), abs=2e-3)
+
+
+def test_columns_of_separate_shuffles_are_refused():
+    rows = dd.from_pandas(frame(), npartitions=6).shuffle("weight", shuffle_method="disk")
+    with pytest.raises(ValueError, match="row order is left to chance"):
+        SoftmaxRegression().fit(rows[["u", "v"]].to_dask_array(), rows["label"])
+
+
+def test_labels_and_weights_in_memory_are_checked():
+    lazy = da.from_array(X, (1000, 6))
+    with pytest.raises(ValueError, match="missing label"):
+        SoftmaxRegression().fit(lazy, [*y[:-1].tolist(), np.nan])
+    with pytest.raises(ValueError, match="all zero"):
+        SoftmaxRegression().fit(X, y).score(lazy, y, np.zeros(3000))
 
 
 def spoiled(values, value):

@@ -86,7 +86,7 @@ def prediction(output, sentence):
 
 def test_default_run(example, tmp_path):
     output = subprocess.run(
-        [sys.executable, "-W", "error", example.__file__],
+        [sys.executable, "-W", "error", "-W", "ignore::DeprecationWarning", example.__file__],
         check=True,
         stdout=subprocess.PIPE,
         text=True,

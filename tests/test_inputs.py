@@ -391,3 +391,27 @@ def test_a_few_classes_of_one_row_each_are_not_ids():
     assert_array_equal(
         SoftmaxRegression().fit(np.eye(30), range(30)).predict(np.eye(30)), range(30)
     )
+
+
+def test_missing_values_never_become_ordinary_ones(data):
+    X, y = data
+    masked = np.ma.array(y, mask=np.arange(len(y)) < 5)
+    with pytest.raises(ValueError, match="missing label"):
+        SoftmaxRegression().fit(X, [*np.array(list("abc"))[y[:-1]], np.nan])
+    with pytest.raises(ValueError, match="y contains masked"):
+        SoftmaxRegression().fit(X, masked)
+    with pytest.raises(ValueError, match="sample_weight contains masked"):
+        SoftmaxRegression().fit(X, y, masked)
+
+
+def test_nullable_labels_keep_their_values(data):
+    X, y = data
+    labels = np.array([7, 2**53, 2**53 + 1])
+    model = SoftmaxRegression().fit(X, pd.Series(labels[y], dtype="Int64"))
+    assert model.classes_.tolist() == labels.tolist()
+
+
+def test_a_named_penalty_factor_is_matched_to_the_columns(data):
+    X, y = pd.DataFrame(data[0][:, :3], columns=list("abc")), data[1]
+    named = SoftmaxRegression(penalty_factor=pd.Series({"c": 0, "a": 1e3, "b": 10})).fit(X, y)
+    assert (named.coef_ == SoftmaxRegression(penalty_factor=[1e3, 10, 0]).fit(X, y).coef_).all()

@@ -169,3 +169,9 @@ def test_scorer_can_decline_routed_weights():
             for scorer in (ours, theirs)
         ]
     assert_allclose(*scores)
+
+
+def test_a_frame_of_probabilities_is_read_by_its_column_names():
+    probabilities, names = LogisticRegression().fit(X, y).predict_proba(X), np.array(list("bca"))
+    frame = pd.DataFrame(probabilities, columns=names)
+    assert calibration_error(names[y], frame) == calibration_error(y, probabilities)

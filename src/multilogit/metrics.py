@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from multilogit._data.labels import check_weights, distinct, positions
+from multilogit._data.labels import as_array, check_weights, distinct, positions
 from multilogit._data.lazy import refuse_lazy
 
 __all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
@@ -284,6 +284,8 @@ def _check_inputs(
     n_samples, n_classes = probabilities.shape
     seen, index = _check_labels(y_true, n_samples)
     advice = "Pass labels=model.classes_, the label of each column in order."
+    if labels is None and set(getattr(y_proba, "columns", ())) == set(seen.tolist()):
+        labels = list(y_proba.columns)  # type: ignore[union-attr]
     classes = seen if labels is None else np.asarray(labels)
     if classes.shape != (n_classes,) or len(set(classes.tolist())) != n_classes:
         source = "y_true" if labels is None else "labels"
@@ -321,7 +323,7 @@ def _check_probabilities(y_proba: ArrayLike) -> NDArray[Any]:
 
 
 def _check_labels(y_true: ArrayLike, n_samples: int) -> tuple[NDArray[Any], _Indices]:
-    y = np.asarray(y_true)
+    y = as_array(y_true, "y_true")
     if y.shape not in ((n_samples,), (n_samples, 1)):
         raise ValueError(
             f"y_true must have one label for each of the {n_samples} rows; got shape {y.shape}."

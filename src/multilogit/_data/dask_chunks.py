@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multilogit._data.labels import as_array
 from multilogit._data.lazy import is_lazy
 from multilogit._data.rows import total
 from multilogit._extras import import_extra
@@ -40,16 +41,50 @@ def row_chunks(values: Any) -> tuple[list[Any], list[float]]:
 
 def aligned(X: Any, y: Any, sample_weight: Any) -> tuple[list[tuple[Any, Any, Any]], int]:
     """Each non-empty chunk of `X` with its rows of `y` and `sample_weight`, and the row count."""
-    chunks, lengths = _measured(X)
+    of_X, of_y, of_weights = _in_one_order([X, y, sample_weight])
+    chunks, lengths = _measured(*of_X)
     if not sum(lengths):
         raise ValueError("X has 0 samples, and at least 1 is required.")
-    columns = [_cut_like(lengths, y, "y"), _cut_like(lengths, sample_weight, "sample_weight")]
+    columns = [
+        _cut_like(lengths, y, of_y, "y"),
+        _cut_like(lengths, sample_weight, of_weights, "sample_weight"),
+    ]
     rows = zip(lengths, chunks, *columns, strict=True)
     return [(X, y, weights) for length, X, y, weights in rows if length], sum(lengths)
 
 
-def _measured(values: Any) -> tuple[list[Any], list[int]]:
-    chunks, lengths = row_chunks(values)
+def _in_one_order(columns: list[Any]) -> list[Any]:
+    """`row_chunks` of each lazy column, and None for the others.
+
+    A shuffle on disk orders rows by chance. If each column had its own, rows would get the wrong
+    labels, so they must share one.
+    """
+    given = [values for values in columns if values is not None and not np.isscalar(values)]
+    chunked = [row_chunks(values) if is_lazy(values) else None for values in columns]
+    shuffles = [_disk_shuffles(each[0]) for each in chunked if each]
+    if not any(shuffles) or shuffles.count(shuffles[0]) == len(given):
+        return chunked
+    X = given[0]
+    if not all(hasattr(v, "map_partitions") and v.npartitions == X.npartitions for v in given):
+        raise ValueError(
+            "X or y comes from a Dask shuffle, merge or sort, whose row order is left to chance, "
+            "so they can't be matched. Take both straight from one DataFrame, or persist it first."
+        )
+    options = {"enforce_metadata": False, "align_dataframes": False, "transform_divisions": False}
+    bundles = X.map_partitions(_bundle, *given[1:], meta=(None, object), **options).to_delayed()
+    parts = (([each[n] for each in bundles], [np.nan] * len(bundles)) for n in range(len(given)))
+    return [each and next(parts) for each in chunked]
+
+
+def _disk_shuffles(chunks: list[Any]) -> set[Any]:
+    return {key for key in chunks[0].dask if dask.utils.key_split(key) == "zpartd"}
+
+
+def _bundle(*chunks: Any) -> tuple[Any, ...]:
+    return chunks
+
+
+def _measured(chunks: list[Any], lengths: list[float]) -> tuple[list[Any], list[int]]:
     if np.isnan(lengths).any():
         lengths = dask.compute(*map(dask.delayed(_length), chunks))
     return chunks, list(map(int, lengths))
@@ -59,19 +94,17 @@ def _length(chunk: Any) -> int:
     return chunk.shape[0]
 
 
-def _cut_like(lengths: list[int], values: Any, name: str) -> list[Any]:
+def _cut_like(lengths: list[int], values: Any, chunked: Any, name: str) -> list[Any]:
     if values is None or np.isscalar(values):
         return [values] * len(lengths)
-    if not is_lazy(values):
-        values = np.asarray(values)
-    chunks, own_lengths = _measured(values) if is_lazy(values) else ([], [len(values)])
+    chunks, own_lengths = _measured(*chunked) if chunked else ([], [len(values)])
     if sum(own_lengths) != sum(lengths):
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {sum(lengths)} and "
             f"{sum(own_lengths)}."
         )
-    if not is_lazy(values):
-        return np.split(values, np.cumsum(lengths)[:-1])
+    if not chunked:
+        return np.split(as_array(values, name), np.cumsum(lengths)[:-1])
     if own_lengths == lengths:
         return chunks
     starts, edges = np.cumsum([0, *own_lengths]), np.cumsum([0, *lengths])

@@ -38,12 +38,24 @@ class Encoding:
     n_classes: int
 
 
+def as_array(values: Any, name: str) -> Array:
+    """A column as a plain array, without turning missing values into ordinary ones."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"Input {name} contains masked values. Drop those rows.")
+    if isinstance(values, list | tuple):
+        is_text = {issubclass(kind, str) for kind in set(map(type, values))}
+        if len(is_text) > 1:  # NumPy would turn NaN and numbers into strings
+            return np.array(values, dtype=object)
+    if hasattr(values, "iloc") and values.shape[1:] == (1,):  # a frame forgets nullable types
+        return np.asarray(values.iloc[:, 0])[:, None]
+    return np.asarray(values)
+
+
 def distinct(y: Any, name: str = "y") -> tuple[Array, Array]:
     """The sorted distinct labels of `y`, and each row's index into them."""
-    if isinstance(y, list | tuple) and len(set(map(type, y))) > 1 and str in map(type, y):
-        y = np.array(y, dtype=object)  # NumPy would turn NaN and numbers into strings
-    if not (type(y) is np.ndarray and y.ndim == 1):
-        y = column_or_1d(y if hasattr(y, "iloc") else np.asarray(y), warn=True)
+    y = as_array(y, name)
+    if y.ndim != 1:
+        y = column_or_1d(y, warn=True)
     if y.dtype.kind == "O":
         return _distinct_objects(y.tolist(), name)
     labels = np.unique(y)
@@ -91,7 +103,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """`sample_weight` as float64, one for each row."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
+    weights = as_array(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

@@ -32,6 +32,7 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
 
     fit_intercept: bool
     l1_ratio: float
+    penalty_factor: Any
     tol: float
     classes_: Array
     coef_: Array
@@ -65,6 +66,8 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         from multilogit._data.dask_chunks import sum_rows
 
         right, weight = sum_rows(partial(_weight_right, self), X, y, sample_weight)
+        if not weight:
+            raise ValueError("sample_weight is all zero.")
         return float(right / weight)
 
     def to_sklearn(self) -> "LogisticRegression":
@@ -127,6 +130,12 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         except BaseException:
             self.__dict__ = previous
             raise
+
+    def _penalty_factor(self) -> Any:
+        """In the order of the columns, if it is a Series that is indexed by their names."""
+        factor, names = self.penalty_factor, list(getattr(self, "feature_names_in_", []))
+        is_named = hasattr(factor, "reindex") and sorted(map(str, factor.index)) == sorted(names)
+        return factor.reindex(names) if is_named else factor
 
     def _keep(self, training: Training, solution: Solution, temperature: float = 1.0) -> None:
         self.classes_ = training.classes.labels

@@ -41,7 +41,8 @@ class SoftmaxRegressionCV(SoftmaxModel):
     cv : int, splitter or iterable of splits, default=None
         None means five stratified folds, which keep groups whole if `fit` is given `groups`.
     scoring : str or callable, default=None
-        A scikit-learn scorer to pick `C` by, in place of the log loss.
+        A scikit-learn scorer to pick `C` by, in place of the log loss. It is given `X` as an
+        array or a sparse matrix.
     calibrate : bool, default=True
         Whether to apply a temperature. Without, the model is `SoftmaxRegression(C=C_)`.
     n_jobs : int, default=None
@@ -154,7 +155,7 @@ class SoftmaxRegressionCV(SoftmaxModel):
 
     @property
     def _uses_log_loss(self) -> bool:
-        return self.scoring in (None, "neg_log_loss")
+        return str(self.scoring) in ("None", "neg_log_loss", "neg_log_loss_scorer")
 
     def _training(self, table: LocalTable, threads: Threads, classes: Any) -> Training:
         return Training(
@@ -162,7 +163,7 @@ class SoftmaxRegressionCV(SoftmaxModel):
             threads,
             C=np.inf,
             l1_ratio=self.l1_ratio,
-            penalty_factor=self.penalty_factor,
+            penalty_factor=self._penalty_factor(),
             fit_intercept=self.fit_intercept,
             classes=classes,
         )
@@ -226,7 +227,16 @@ class SoftmaxRegressionCV(SoftmaxModel):
         model.n_features_in_ = table.n_features
         weights = {} if table.weights is None else {"sample_weight": table.weights[test]}
         scorer = check_scoring(model, self.scoring)
-        return scorer(model, table.X[test], table.labels[table.label_index[test]], **weights)
+        y = table.labels[table.label_index[test]]
+        try:
+            return scorer(model, table.X[test], y, **weights)
+        except ValueError as error:
+            if not (lacking := np.setdiff1d(table.labels, y).tolist()):
+                raise
+            raise ValueError(
+                f"scoring={self.scoring!r} failed on a fold that holds out no row of the class "
+                f"{lacking[0]!r}. Use fewer folds, or the default scoring, which allows that."
+            ) from error
 
     def _sklearn_parameters(self) -> dict[str, Any]:
         return {"C": self.C_}

@@ -41,6 +41,10 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: value is None or (_is_count(value) and value != 0),
         "None or a nonzero integer",
     ),
+    "scoring": (
+        lambda value: value is None or isinstance(value, str) or callable(value),
+        "None, or one scorer or its name",
+    ),
     "tol": (lambda value: _is_number(value) and 0 < value < np.inf, "a positive number"),
     "verbose": (lambda value: isinstance(value, Integral | np.bool_), "True or False"),
     "warm_start": _FLAG,

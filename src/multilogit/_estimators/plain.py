@@ -112,7 +112,7 @@ class SoftmaxRegression(SoftmaxModel):
                 threads,
                 C=self.C,
                 l1_ratio=self.l1_ratio,
-                penalty_factor=self.penalty_factor,
+                penalty_factor=self._penalty_factor(),
                 fit_intercept=self.fit_intercept,
                 classes=self.classes,
                 class_weight=self.class_weight,

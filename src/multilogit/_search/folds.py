@@ -43,6 +43,10 @@ def split(cv: Any, table: LocalTable, groups: Any) -> list[tuple[LocalTable, Arr
         if is_seen.sum() > 1 and len(test):
             folds.append((replace(table, weights=fold_weights), test))
 
+    if not n_held_out:
+        raise ValueError(
+            "cv holds out no rows that have weight. If it is a generator, it is spent."
+        )
     n_usable = sum(len(test) for _, test in folds)
     message = (
         f"The training folds lack classes: {n_held_out - n_usable} of {n_held_out} held-out rows "
