@@ -45,6 +45,7 @@ class Peers(ExitStack):
             for python in [sys.executable, *pythons]:
                 if version := _version(python, library):
                     self.workers[library] = self.enter_context(Worker(_ADAPTERS[library], python))
+                    self.workers[library].run(race.ready, None)
                     self.notes.append(f"{library} {version}")
                     break
             else:

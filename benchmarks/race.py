@@ -17,6 +17,11 @@ _TIGHTEST = 1e-14
 _GRACE_SECONDS = 0.05
 
 
+def ready() -> Iterator[dict]:
+    """Nothing, once the worker's imports have stopped using a core."""
+    yield {}
+
+
 def probe(problem: Problem, adapter: str, solver: str, threads: int) -> Iterator[dict]:
     """The time of a few iterations, to choose a thread count."""
     iterations = 1 if solver == "newton-cholesky" else 3

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import check_scoring
 from sklearn.utils.validation import validate_data
 
 from multilogit._data.table import LocalTable
@@ -222,6 +221,8 @@ class SoftmaxRegressionCV(SoftmaxModel):
         return Candidate(C, temperature, scores, scores.mean(), 1e-4 * abs(scores.mean()))
 
     def _score(self, table: LocalTable, test: Array, coef: Array, intercept: Array) -> float:
+        from sklearn.metrics import check_scoring  # on use, to keep start-up short
+
         model = SoftmaxRegression()
         model.classes_, model.coef_, model.intercept_ = table.labels, coef, intercept
         model.n_features_in_ = table.n_features

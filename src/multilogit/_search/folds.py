@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from multilogit._data.apply import apply_model
 from multilogit._data.shard import even_slices
@@ -63,6 +62,9 @@ def split(cv: Any, table: LocalTable, groups: Any) -> list[tuple[LocalTable, Arr
 
 
 def _splits(cv: Any, table: LocalTable, groups: Any) -> list[tuple[Array, Array]]:
+    # On use, to keep start-up short.
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+
     index = table.label_index.astype(np.intp)
     if cv is not None and not isinstance(cv, Integral):
         return list(check_cv(cv).split(table.X, table.labels[index], groups))
