@@ -25,7 +25,7 @@ def parse(command_line: list[str] | None) -> tuple[list[str], Settings]:
     add("--only", nargs="+", default=[], metavar="NAME", help="rows whose name contains one")
     add("--output", type=Path, metavar="PAGE", help="write the tables here, whatever the run")
     add("--peer-python", action="append", default=[], metavar="PATH", help="has rivals; repeatable")
-    add("--calibration-cutoff", type=float, metavar="SECONDS", help="default: 40, or 5 if quick")
+    add("--calibration-cutoff", type=float, metavar="SECONDS", help="default: 120, or 5 if quick")
     add("--ladder-cutoff", type=float, metavar="SECONDS", help="limit the headline's ladder peers")
     options = parser.parse_intermixed_args(command_line)
     if unknown := set(options.suites) - set(SUITES):
@@ -39,7 +39,7 @@ def parse(command_line: list[str] | None) -> tuple[list[str], Settings]:
         only=options.only,
         # Resolving the link would lead out of the interpreter's virtual environment.
         peer_pythons=[os.path.abspath(python) for python in options.peer_python],
-        calibration_cutoff=options.calibration_cutoff or (5 if options.quick else 40),
+        calibration_cutoff=options.calibration_cutoff or (5 if options.quick else 120),
         ladder_cutoff=options.ladder_cutoff or (1 if options.quick else math.inf),
         page=options.output or (PUBLISHED_PAGE if is_complete else None),
     )
