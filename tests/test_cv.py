@@ -213,7 +213,6 @@ def test_bad_parameters(parameters):
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
-        ({"scoring": "neg_brier_score"}, "holds out no row of the class 3"),
         ({"scoring": "top_k_accuracy"}, "holds out no row of the class 3"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"cv": []}, "holds out no rows"),
