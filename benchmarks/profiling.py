@@ -1,7 +1,6 @@
 """Where a fit's time goes."""
 
 import cProfile
-import gc
 import pstats
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +19,6 @@ _PRODUCTS_BY_OWN_TIME = {("curvature", "class_blocks"), ("curvature", "hessian")
 def profile(train: Callable[[], Any]) -> tuple[int, tuple[float, float, float]]:
     """Passes over the data, and the shares of products, SciPy's optimizer and everything else."""
     profiler = cProfile.Profile()
-    gc.collect()  # a collection that falls due would swamp a short fit
     # The profiler sees only the calling thread.
     with threadpool_limits(1), counting_passes(LocalRows) as passes:
         profiler.runcall(train)

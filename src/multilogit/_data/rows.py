@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,9 @@ _LARGEST_COPY_BYTES = 2**32
 class Rows(ABC):
     """Shards of rows, wherever they are."""
 
+    # Whether the rows may be sampled, or read in a second set of working columns.
+    can_copy = False
+
     @abstractmethod
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up `function(shard, *arguments)` over the shards with `add`, in a fixed order."""
@@ -31,13 +33,9 @@ class Rows(ABC):
     def in_columns(self, columns: Columns) -> "Rows":
         """The same rows, ready to be read as blocks of these working columns."""
 
-    def sample(self, chances: Callable[[Block], Array], n_classes: int) -> "Rows | None":
-        """A reweighted random sample of dense rows, or None where rows may not be gathered."""
-        return None
-
-    def shortened(self, columns: Columns, length: float) -> "Rows | None":
-        """These sparse rows with none longer than `length`, or None where a copy is dear."""
-        return None
+    def sample(self, chances: Callable[[Block], Array], n_classes: int) -> "Rows":
+        """A reweighted random sample of dense rows, if `can_copy`."""
+        raise NotImplementedError
 
 
 def add(left: Any, right: Any) -> Any:
@@ -61,6 +59,8 @@ def total(parts: Any) -> Any:
 
 class LocalRows(Rows):
     """Rows in this process's memory, or mapped into it, shared out among threads."""
+
+    can_copy = True
 
     def __init__(self, shards: list[Shard], threads: Threads, kept_itemsize: int) -> None:
         self._shards, self._threads, self._kept_itemsize = shards, threads, kept_itemsize
@@ -89,9 +89,6 @@ class LocalRows(Rows):
     def sample(self, chances: Callable[[Block], Array], n_classes: int) -> Rows:
         X, labels, weights = map(np.concatenate, zip(*self.sum(Shard.sample, chances), strict=True))
         return LocalRows.split(X, labels, weights, n_classes, self._threads)
-
-    def shortened(self, columns: Columns, length: float) -> Rows:
-        return self.in_columns(replace(columns, longest_row=length))
 
     def in_columns(self, columns: Columns) -> "LocalRows":
         shards = [shard.in_columns(columns, self._kept_itemsize) for shard in self._shards]

@@ -71,6 +71,10 @@ class Problem:
             self._ridge = self.l2.astype(dtype).repeat(n_outputs if n_outputs < 64 else 1, axis=1)
         return self._ridge
 
+    def l1_at(self, positions: Array) -> Array:
+        """The L1 strength of the coefficients at these flat positions."""
+        return self.l1.take(positions // self.shape[1])
+
     def in_chunks(self, function: Callable[[slice], Any]) -> list[Any]:
         """Call `function` on cache-sized slices of the columns, side by side."""
         return self.map(function, self._chunks)
@@ -109,7 +113,7 @@ class Problem:
         point = Point(coefficients, value + sum(self.in_chunks(penalize)), gradient)
         if self.has_l1:
             sizes = np.abs(coefficients.take(point.nonzero))
-            point.value += float(self.l1.take(point.nonzero // coefficients.shape[1]) @ sizes)
+            point.value += float(self.l1_at(point.nonzero) @ sizes)
         return point
 
     def least_penalized(self, point: Point) -> Point:
@@ -145,7 +149,7 @@ class Problem:
         gradient, l1 = point.gradient, self.l1.astype(point.gradient.dtype)
         slope = np.maximum(gradient - l1, 0) + np.minimum(gradient + l1, 0)
         nonzero = point.nonzero
-        pull = self.l1.take(nonzero // slope.shape[1]) * np.sign(point.coefficients.take(nonzero))
+        pull = self.l1_at(nonzero) * np.sign(point.coefficients.take(nonzero))
         slope.put(nonzero, gradient.take(nonzero) + pull)
         return slope
 

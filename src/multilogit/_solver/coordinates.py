@@ -1,9 +1,7 @@
 """The change of variables, W = W₀ + T v, in which SciPy works."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -23,18 +21,6 @@ class Head:
 
     positions: Array  # groups × size
     factors: Array  # groups × size × size
-    map: Callable[..., list[Any]]
-
-    def times(self, vectors: Array, *, transposed: bool = False) -> Array:
-        """Each group's factor times its vector."""
-        factors, vectors = self.factors.mT if transposed else self.factors, vectors[..., None]
-        count = min(len(factors), core_count(), 1 + factors.size // _THREAD_ENTRIES)
-        if count == 1:
-            return (factors @ vectors)[..., 0]
-        parts = self.map(
-            lambda part: factors[part] @ vectors[part], even_slices(len(factors), count)
-        )
-        return np.concatenate(parts)[..., 0]
 
 
 @dataclass
@@ -85,7 +71,9 @@ class Coordinates:
         """W₀ + T v."""
         head, n_outputs = self.head, self.origin.shape[1]
         variables = variables.astype(self.origin.dtype, copy=False)
-        step = head.times(variables[: head.positions.size].reshape(head.positions.shape))
+        step = self._times(
+            head.factors, variables[: head.positions.size].reshape(head.positions.shape)
+        )
         step = step.reshape(n_outputs, -1).T
         if len(step) == len(self.origin):
             return self.origin + centre(step, self.problem.is_centred)
@@ -112,7 +100,7 @@ class Coordinates:
         head, tail, entries = self.head, self.tail, slope.reshape(-1)
         result = np.empty(self.size)
         of_head, of_tail = result[: head.positions.size], result[head.positions.size :]
-        of_head[:] = head.times(entries[head.positions], transposed=True).reshape(-1)
+        of_head[:] = self._times(head.factors.mT, entries[head.positions]).reshape(-1)
         if tail is None:
             return result
 
@@ -125,6 +113,17 @@ class Coordinates:
 
         of_tail[len(tail.scale) :] = sum(self.problem.in_chunks(fill))
         return result
+
+    def _times(self, factors: Array, vectors: Array) -> Array:
+        """Each group's factor times its vector."""
+        vectors = vectors[..., None]
+        count = min(len(factors), core_count(), 1 + factors.size // _THREAD_ENTRIES)
+        if count == 1:
+            return (factors @ vectors)[..., 0]
+        parts = self.problem.map(
+            lambda part: factors[part] @ vectors[part], even_slices(len(factors), count)
+        )
+        return np.concatenate(parts)[..., 0]
 
     def _part(self, tail: Tail, chunk: slice) -> slice:
         """The tail's variables for a chunk of the columns."""

@@ -30,19 +30,18 @@ def build_head(
         factors = local.diagonal.flat[positions].reshape(n_outputs, len(columns), len(columns))
     walled = np.zeros(positions.shape, bool)
     if not plan.width:
-        return Head(positions, factors**-0.5, problem.map), walled, True
+        return Head(positions, factors**-0.5), walled, True
 
     def factorize(group: int) -> bool:
         here = positions[group]
         moving = working.reshape(-1)[here]
         if problem.has_l1:
-            has_l1 = problem.l1[here // n_outputs, 0] > 0
+            l1 = problem.l1_at(here)
+            has_l1 = l1 > 0
             room = np.where(has_l1, origin.flat[here], np.inf)
             # Where the loss is flat, L1's pull would otherwise ask for an endless step.
             size = np.abs(room) + 1 / np.maximum(problem.columns.reach[here // n_outputs], 1e-30)
-            factors[group].flat[:: len(here) + 1] += (
-                _L1_BEND * problem.l1[here // n_outputs, 0] / size
-            )
+            factors[group].flat[:: len(here) + 1] += _L1_BEND * l1 / size
             edge = moving & (has_l1 if wall_all else room == 0)
             factors[group], walled[group], resolved = whiten_part(
                 factors[group], moving & ~edge, edge, room, local.slope.flat[here]
@@ -51,11 +50,7 @@ def build_head(
             factors[group], resolved = whiten(factors[group], moving)
         return resolved
 
-    return (
-        Head(positions, factors, problem.map),
-        walled,
-        all(problem.map(factorize, range(len(factors)))),
-    )
+    return Head(positions, factors), walled, all(problem.map(factorize, range(len(factors))))
 
 
 def _row_rates(local: LocalModel, plan: Plan, columns: Array) -> Array | None:

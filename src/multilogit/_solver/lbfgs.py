@@ -152,7 +152,7 @@ class Round:
             # At a wall, the L1 term has the slope of the side that the coefficient stays on.
             positions = np.append(point.nonzero, walls.positions)
             signs = np.append(np.sign(point.coefficients.take(point.nonzero)), walls.signs)
-            pull = signs * self._problem.l1.take(positions // slope.shape[1])
+            pull = signs * self._problem.l1_at(positions)
             slope = slope.copy()
             slope.put(positions, slope.take(positions) + pull)
         return self._coordinates.gradient(slope)

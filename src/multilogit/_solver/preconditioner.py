@@ -161,7 +161,7 @@ def _build_walls(local: LocalModel, head: Head, walled: Array, tail: Tail | None
     origin = local.point.coefficients
     positions, scale = head.positions.ravel(), head.factors.diagonal(axis1=1, axis2=2).ravel()
     if tail is not None:
-        walled = np.append(walled, local.problem.l1[tail.positions // origin.shape[1], 0] > 0)
+        walled = np.append(walled, local.problem.l1_at(tail.positions) > 0)
         positions, scale = np.append(positions, tail.positions), np.append(scale, tail.scale)
     variables = np.flatnonzero(walled)
     positions = positions[variables]

@@ -26,7 +26,7 @@ class Rehearsal:
 
 def rehearsals(problem: Problem, plan: Plan, first_step: float) -> Iterator[Rehearsal]:
     """What to solve first, in order, given how the first round went."""
-    if problem.is_unpenalized[:-1].any():
+    if not problem.rows.can_copy or problem.is_unpenalized[:-1].any():
         return
     if problem.columns.is_sparse:
         if not plan.joins_classes:
@@ -44,8 +44,8 @@ def _shortened(problem: Problem) -> Iterator[Rehearsal]:
     if longest < 100 * median:
         return
     for length in np.geomspace(median, longest, 6)[:-1]:
-        if rows := problem.rows.shortened(problem.columns, length):
-            yield Rehearsal(replace(problem, rows=rows), tol=1e-3, max_iter=30)
+        rows = problem.rows.in_columns(replace(problem.columns, longest_row=length))
+        yield Rehearsal(replace(problem, rows=rows), tol=1e-3, max_iter=30)
 
 
 def _count_lengths(shard: Shard) -> Array:
@@ -69,10 +69,8 @@ def _sampled(problem: Problem) -> Iterator[Rehearsal]:
         unweighted = np.abs(block.matrix) @ by_column + by_class[block.labels]
         return unweighted if block.weights is None else unweighted * block.weights
 
-    rows = problem.rows.sample(chances, len(by_class))
-    if rows is not None:
-        sample = replace(problem, rows=rows.in_columns(problem.columns), n_rows=size)
-        yield Rehearsal(sample, tol=1e-2, max_iter=200)
+    rows = problem.rows.sample(chances, len(by_class)).in_columns(problem.columns)
+    yield Rehearsal(replace(problem, rows=rows, n_rows=size), tol=1e-2, max_iter=200)
 
 
 def _magnitudes(shard: Shard) -> Array:
