@@ -11,12 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sweep import judge
 
 from multilogit import SoftmaxRegression
-from multilogit._data.block import Block
 from multilogit._data.table import LocalTable
+from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads
 from multilogit._objective import curvature
 from multilogit._objective.cross_entropy import cross_entropy
-from multilogit._training.training import Training
+from multilogit._restate.restatement import Restatement
+from multilogit._restate.specification import Specification
 
 
 def assert_within_tol(case, **parameters):
@@ -147,7 +148,7 @@ def test_derivatives_match_finite_differences(n_classes, container):
         container(rng.normal(size=(50, 3))), np.arange(50) % n_classes, rng.random(50)
     )
     with Threads() as threads:
-        training = Training(table, threads, C=0.3)
+        training = Restatement(table, threads, Specification())
         problem = training.problem(0.3)
         W, columns = rng.normal(size=problem.shape), np.arange(4)
         nudges = 1e-6 * np.eye(W.size).reshape(W.size, *W.T.shape).transpose(0, 2, 1)
@@ -170,6 +171,6 @@ def test_derivatives_match_finite_differences(n_classes, container):
 def test_cross_entropy_keeps_its_digits(logits, dtype):
     with mpmath.workdps(60):
         expected = float(mpmath.log(sum(mpmath.exp(z - logits[0]) for z in logits)))
-    block = Block(None, np.array([0]), None, (0, 0))
+    block = Targets(np.array([0]))
     loss, _ = cross_entropy(block, np.array(logits, dtype)[:, None])
     assert loss == pytest.approx(expected, rel=8 * float(np.finfo(dtype).eps), abs=0)

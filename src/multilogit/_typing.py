@@ -1,9 +1,9 @@
 """Type aliases shared by the whole package."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # A NumPy array or a SciPy sparse one; SciPy has no type that covers its formats.
-Matrix: TypeAlias = Any
+type Matrix = Any

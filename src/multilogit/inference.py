@@ -14,10 +14,11 @@ from multilogit._data.table import LocalTable
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._extras import import_extra
+from multilogit._inference.likelihood import maximum_likelihood
+from multilogit._model import LinearModel, to_classes
 from multilogit._pipelines import feature_names, final_estimator, transformed
-from multilogit._training.classes import by_class
-from multilogit._training.likelihood import maximum_likelihood
-from multilogit._training.training import Training
+from multilogit._restate.restatement import Restatement
+from multilogit._restate.specification import Specification
 
 __all__ = ["Summary", "summary"]
 
@@ -135,16 +136,16 @@ def summary(
         raise ValueError("y has labels that the model lacks: pass the data that it was fitted on.")
 
     with Threads() as threads:
-        training = Training(table, threads, C=np.inf, fit_intercept=estimator.fit_intercept)
+        training = Restatement(table, threads, Specification(fit_intercept=estimator.fit_intercept))
         labels = training.classes.labels[training.classes.present].tolist()
         reference = labels[0] if reference is None else reference
         if reference not in labels:
             raise ValueError(f"reference={reference!r} is not among the classes in y, {labels}.")
         base = labels.index(reference)
-        start = training.from_model(estimator.classes_, estimator.coef_, estimator.intercept_)
+        start = training.from_model(estimator.classes_, LinearModel.of(estimator))
         fit = maximum_likelihood(training, start, estimator.tol, terms, base, robust)
 
-    model_by_class = by_class(fit.coefficients)
+    model_by_class = to_classes(fit.coefficients, axis=1)
     coef = np.delete(model_by_class - model_by_class[:, [base]], base, axis=1).T.ravel()
     error = fit.standard_errors.T.ravel()
     margin = ndtri(0.975) * error

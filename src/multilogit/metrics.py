@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from multilogit._data.labels import as_array, check_weights, distinct, positions
+from multilogit._data.labels import as_array, distinct, positions
 from multilogit._data.lazy import refuse_lazy
+from multilogit._data.targets import check_weights
 
 __all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
 
@@ -198,7 +199,7 @@ class _NegLogLossScorer:
         scores[scores == -np.inf] = np.log(np.finfo(predicted.dtype).eps)
         return float(np.average(scores, weights=weight))
 
-    def set_score_request(self, *, sample_weight: bool | str | None) -> "_NegLogLossScorer":
+    def set_score_request(self, *, sample_weight: bool | str | None) -> _NegLogLossScorer:
         """Return a copy that takes weights (True), ignores them (False) or reads an alias."""
         return _NegLogLossScorer(sample_weight)
 

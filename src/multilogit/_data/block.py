@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
+from multilogit._data.targets import Targets
 from multilogit._typing import Array, Matrix
 
 # Below this many classes, reductions over the classes of a row vectorize only across rows.
@@ -15,14 +16,13 @@ _FEW_CLASSES = 48
 
 @dataclass
 class Block:
-    """Rows × working columns, with each row's class index and weight (None for all ones).
+    """Rows × working columns, with their targets.
 
     Logits and everything shaped like them are classes × rows, in either memory order.
     """
 
     matrix: Matrix
-    labels: Array
-    weights: Array | None
+    targets: Targets
     seed: tuple[int, int]
     # `matrix.T`, stored by column. SciPy's products are up to twice as fast that way round.
     transposed: Matrix = None
@@ -52,14 +52,6 @@ class Block:
         if sparse.issparse(matrix):
             return matrix[:, columns].tocsr()[rows].toarray()
         return matrix[rows] if len(columns) == matrix.shape[1] else matrix[:, columns][rows]
-
-    def true_entries(self, logits: Array) -> Array:
-        """Where each row's own class lies in the memory of `logits`."""
-        steps = (logits.shape[1], 1) if logits.flags.c_contiguous else (1, len(logits))
-        positions = self.labels.astype(np.intp)
-        positions *= steps[0]
-        positions += np.arange(0, len(positions) * steps[1], steps[1])
-        return positions
 
 
 class Squarer:

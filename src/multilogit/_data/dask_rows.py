@@ -7,6 +7,7 @@ from typing import Any
 from multilogit._data.columns import Columns
 from multilogit._data.dask_chunks import aligned, dask, header, once, tree_sum
 from multilogit._data.labels import Census, Encoding
+from multilogit._data.moments import Moments
 from multilogit._data.rows import Rows
 from multilogit._data.shard import Shard
 from multilogit._data.table import LocalTable, Table
@@ -36,6 +37,9 @@ class DaskTable(Table):
 
     def census(self) -> Census:
         return tree_sum([dask.delayed(LocalTable.census)(table) for table in self._tables])
+
+    def moments(self) -> Moments | None:
+        return tree_sum([dask.delayed(LocalTable.moments)(table) for table in self._tables])
 
     def rows(self, encoding: Encoding, threads: Threads) -> Rows:
         shared = once(encoding)
@@ -92,7 +96,7 @@ def _checked(X: Any, y: Any, sample_weight: Any) -> LocalTable:
 
 
 def _cut(table: LocalTable, encoding: Encoding, number: int) -> Shard:
-    return Shard.cut(number, table.X, *table.encoded(encoding), encoding.n_classes)
+    return Shard.cut(number, table.X, table.encoded(encoding), encoding.n_classes)
 
 
 def _in_columns(shard: Shard, columns: Columns, keeps: bool) -> Shard:
@@ -106,4 +110,4 @@ def _call(shard: Shard, call: list[Any]) -> Any:
 
 # Knowing their sizes, the scheduler brings the coefficients to the rows and not the reverse.
 sizeof.register(LocalTable, lambda table: sizeof(table.X))
-sizeof.register(Shard, lambda shard: sum(sizeof(X) for X, _, _ in shard.pieces))
+sizeof.register(Shard, lambda shard: sum(sizeof(X) for X, _ in shard.pieces))

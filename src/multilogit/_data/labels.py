@@ -17,14 +17,16 @@ class Census:
     weights: Array
     counts: Array
     lightest: float
+    has_offsets: bool
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: Census) -> Census:
         labels, index = distinct(np.concatenate([self.labels, other.labels]))
         return Census(
             labels,
             np.bincount(index, np.append(self.weights, other.weights)),
             np.bincount(index, np.append(self.counts, other.counts)),
             min(self.lightest, other.lightest),
+            self.has_offsets,
         )
 
 
@@ -35,7 +37,12 @@ class Encoding:
     labels: Array
     codes: Array
     factors: Array
-    n_classes: int
+    # For each of the model's classes, whether the fit has it.
+    is_present: Array
+
+    @property
+    def n_classes(self) -> int:
+        return int(np.count_nonzero(self.is_present))
 
 
 def as_array(values: Any, name: str) -> Array:
@@ -97,19 +104,3 @@ def positions(labels: Array, among: Array) -> Array:
         return np.arange(len(labels))
     index = {label: position for position, label in enumerate(among.tolist())}
     return np.array([index.get(label, -1) for label in labels.tolist()], dtype=np.intp)
-
-
-def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    """`sample_weight` as float64, one for each row."""
-    if sample_weight is None:
-        return None
-    weights = as_array(sample_weight, "sample_weight").astype(np.float64, copy=False)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
-    if not np.isfinite(weights).all():
-        raise ValueError("sample_weight contains NaN or infinity.")
-    if (weights < 0).any():
-        raise ValueError(f"sample_weight must not be negative, but it holds {weights.min():g}.")
-    return weights

@@ -10,6 +10,7 @@ from scipy import sparse
 from multilogit._data.block import Block
 from multilogit._data.columns import Columns
 from multilogit._data.shard import Shard, even_slices, row_view
+from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads, core_count
 from multilogit._typing import Array, Matrix
 
@@ -30,10 +31,10 @@ class Rows(ABC):
         """Add up `function(shard, *arguments)` over the shards with `add`, in a fixed order."""
 
     @abstractmethod
-    def in_columns(self, columns: Columns) -> "Rows":
+    def in_columns(self, columns: Columns) -> Rows:
         """The same rows, ready to be read as blocks of these working columns."""
 
-    def sample(self, chances: Callable[[Block], Array], n_classes: int) -> "Rows":
+    def sample(self, chances: Callable[[Block], Array], n_classes: int) -> Rows:
         """A reweighted random sample of dense rows, if `can_copy`."""
         raise NotImplementedError
 
@@ -43,7 +44,7 @@ def add(left: Any, right: Any) -> Any:
     if left is None or right is None:
         return right if left is None else left
     if isinstance(left, tuple):
-        return tuple(map(add, left, right))
+        return tuple(map(add, left, right, strict=True))
     left += right
     return left
 
@@ -66,9 +67,7 @@ class LocalRows(Rows):
         self._shards, self._threads, self._kept_itemsize = shards, threads, kept_itemsize
 
     @classmethod
-    def split(
-        cls, X: Matrix, labels: Array, weights: Array | None, n_classes: int, threads: Threads
-    ) -> "LocalRows":
+    def split(cls, X: Matrix, targets: Targets, n_classes: int, threads: Threads) -> LocalRows:
         """Share out a dense or CSR matrix. The shares ignore thread limits, and so do results."""
         n_rows = X.shape[0]
         entries = 8 * X.nnz if sparse.issparse(X) else X.size
@@ -77,9 +76,7 @@ class LocalRows(Rows):
 
         def cut(number: int) -> Shard:
             rows = shares[number]
-            share = row_view(X, rows)
-            share_weights = None if weights is None else weights[rows]
-            return Shard.cut(number, share, labels[rows], share_weights, n_classes, threads)
+            return Shard.cut(number, row_view(X, rows), targets[rows], n_classes, threads)
 
         return cls(threads.map(cut, range(len(shares))), threads, _kept_itemsize(X))
 
@@ -87,10 +84,11 @@ class LocalRows(Rows):
         return total(self._threads.map(lambda shard: function(shard, *arguments), self._shards))
 
     def sample(self, chances: Callable[[Block], Array], n_classes: int) -> Rows:
-        X, labels, weights = map(np.concatenate, zip(*self.sum(Shard.sample, chances), strict=True))
-        return LocalRows.split(X, labels, weights, n_classes, self._threads)
+        matrices, targets = zip(*self.sum(Shard.sample, chances), strict=True)
+        X = np.concatenate(matrices)
+        return LocalRows.split(X, Targets.concatenate(targets), n_classes, self._threads)
 
-    def in_columns(self, columns: Columns) -> "LocalRows":
+    def in_columns(self, columns: Columns) -> LocalRows:
         shards = [shard.in_columns(columns, self._kept_itemsize) for shard in self._shards]
         return LocalRows(shards, self._threads, self._kept_itemsize)
 

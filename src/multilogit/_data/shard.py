@@ -13,6 +13,7 @@ from scipy import sparse
 from multilogit._data.block import Block
 from multilogit._data.columns import Columns
 from multilogit._data.survey import Survey, survey
+from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads
 from multilogit._typing import Array, Matrix
 
@@ -28,7 +29,7 @@ class Shard:
     """
 
     number: int
-    pieces: list[tuple[Matrix, Array, Array | None]]
+    pieces: list[tuple[Matrix, Targets]]
     threads: Threads | None = None
     columns: Columns | None = None
     # The widest precision, in bytes, in which loaded blocks are kept between passes.
@@ -40,11 +41,10 @@ class Shard:
         cls,
         number: int,
         X: Matrix,
-        labels: Array,
-        weights: Array | None,
+        targets: Targets,
         n_classes: int,
         threads: Threads | None = None,
-    ) -> "Shard":
+    ) -> Shard:
         """Cut a dense or CSR matrix into pieces of one block each."""
         pieces = []
         for rows in even_slices(X.shape[0], -(-X.shape[0] // _block_rows(X, n_classes))):
@@ -53,8 +53,8 @@ class Shard:
                 # By column, the products run through the coefficients once, in order.
                 piece = sparse.csc_array(piece.tocsc(), dtype=np.float64)
                 piece.sum_duplicates()
-            if weights is None or weights[rows].any():
-                pieces.append((piece, labels[rows], None if weights is None else weights[rows]))
+            if targets.weights is None or targets.weights[rows].any():
+                pieces.append((piece, targets[rows]))
         return cls(number, pieces, threads)
 
     def survey(self) -> Survey | None:
@@ -64,7 +64,7 @@ class Shard:
         )
         return reduce(add, surveys) if self.pieces else None
 
-    def in_columns(self, columns: Columns, kept_itemsize: int) -> "Shard":
+    def in_columns(self, columns: Columns, kept_itemsize: int) -> Shard:
         return replace(self, columns=columns, kept_itemsize=kept_itemsize, _kept={})
 
     def blocks(self, dtype: DTypeLike) -> Iterator[Block]:
@@ -75,34 +75,33 @@ class Shard:
             block = self._kept.get(index)
             if block is None or block.matrix.dtype != dtype:
                 self._kept.pop(index, None)
-                X, labels, weights = self._raw(index)
-                weights = None if weights is None else weights.astype(dtype)
-                block = Block(self.columns.load(X, dtype), labels, weights, (self.number, index))
+                X, targets = self._raw(index)
+                targets = targets.map(lambda f: f.astype(dtype) if f.dtype.kind == "f" else f)
+                block = Block(self.columns.load(X, dtype), targets, (self.number, index))
                 if np.dtype(dtype).itemsize <= self.kept_itemsize:
                     if sparse.issparse(X):
                         block.transposed = block.matrix.tocsr().T
                     self._kept[index] = block
             yield block
 
-    def sample(self, chances: Callable[[Block], Array]) -> list[tuple[Array, Array, Array]]:
+    def sample(self, chances: Callable[[Block], Array]) -> list[tuple[Array, Targets]]:
         """Dense raw rows drawn by their `chances`, with their labels and compensating weights."""
         samples = []
         for index, block in enumerate(self.blocks(np.float32)):
-            X, labels, weights = self._raw(index)
+            X, targets = self._raw(index)
             chance = np.minimum(chances(block), 1)
             rows = np.flatnonzero(np.random.default_rng(block.seed).random(len(chance)) < chance)
-            samples.append(
-                (X[rows], labels[rows], (1 if weights is None else weights[rows]) / chance[rows])
-            )
+            weights = targets.weights_or_ones[rows] / chance[rows]
+            samples.append((X[rows], replace(targets[rows], weights=weights)))
         return samples
 
-    def _raw(self, index: int) -> tuple[Matrix, Array, Array | None]:
+    def _raw(self, index: int) -> tuple[Matrix, Targets]:
         self._check_cancelled()
-        X, labels, weights = self.pieces[index]
-        if weights is None or weights.all():
-            return X, labels, weights
-        rows = np.flatnonzero(weights)
-        return X[rows], labels[rows], weights[rows]
+        X, targets = self.pieces[index]
+        if targets.weights is None or targets.weights.all():
+            return X, targets
+        rows = np.flatnonzero(targets.weights)
+        return X[rows], targets[rows]
 
     def _check_cancelled(self) -> None:
         if self.threads is not None and self.threads.cancelled:

@@ -25,7 +25,7 @@ class Survey:
     counts: Array | None = None
     fingerprints: Array | None = None
 
-    def __add__(self, other: "Survey") -> "Survey":
+    def __add__(self, other: Survey) -> Survey:
         larger = other if other.centre_rows > self.centre_rows else self
         is_sparse = self.counts is not None and other.counts is not None
         return Survey(

@@ -78,7 +78,7 @@ class Threads:
     Leaving it cancels its work, and that of the `children`, the pools that its work uses.
     """
 
-    def __init__(self, count: int | None = None, children: Sequence["Threads"] = ()) -> None:
+    def __init__(self, count: int | None = None, children: Sequence[Threads] = ()) -> None:
         self.cancelled = False
         self._children = children
         self._count = count or allowed_threads()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -12,19 +12,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from multilogit._data.apply import apply_model
-from multilogit._data.labels import check_weights
+from multilogit._data.features import check_features
 from multilogit._data.lazy import is_lazy, refuse_lazy
-from multilogit._data.table import check_features
+from multilogit._data.targets import check_weights
+from multilogit._estimators.outcomes import warn_if_unfinished
 from multilogit._estimators.parameters import check_parameters
+from multilogit._model import LinearModel, best_classes, to_classes, to_scores
+from multilogit._restate.restatement import Restatement
 from multilogit._solver import Solution
-from multilogit._training.training import Training, warn_if_unfinished
 from multilogit._typing import Array
 from multilogit.special import log_softmax, softmax
 
 if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class SoftmaxModel(ClassifierMixin, BaseEstimator):
@@ -38,6 +40,8 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
     coef_: Array
     intercept_: Array
     n_features_in_: int
+    # The parameters that format 2 added, with the values that keep an older model as it was.
+    _format_2_parameters: ClassVar[dict[str, Any]] = {}
 
     def decision_function(self, X: Any) -> Array:
         """The logits, of shape (n_samples, n_classes).
@@ -70,7 +74,7 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
             raise ValueError("sample_weight is all zero.")
         return float(right / weight)
 
-    def to_sklearn(self) -> "LogisticRegression":
+    def to_sklearn(self) -> LogisticRegression:
         """A fitted `LogisticRegression` that makes the same predictions, for export."""
         from sklearn.linear_model import LogisticRegression
 
@@ -137,9 +141,11 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         is_named = hasattr(factor, "reindex") and sorted(map(str, factor.index)) == sorted(names)
         return factor.reindex(names) if is_named else factor
 
-    def _keep(self, training: Training, solution: Solution, temperature: float = 1.0) -> None:
-        self.classes_ = training.classes.labels
-        self.coef_, self.intercept_ = training.to_model(solution.coefficients, temperature)
+    def _keep(self, restatement: Restatement, solution: Solution, model: LinearModel) -> None:
+        """Store `model`, which is of the present classes and comes from `solution`."""
+        self.classes_ = restatement.classes.labels
+        model = restatement.classes.with_absent(model)
+        self.coef_, self.intercept_ = model.coef, model.intercept
         self.n_iter_ = np.array([solution.n_iterations], dtype=np.int32)
         self.suboptimality_ = float(solution.suboptimality)
         warn_if_unfinished(solution, self.tol)
@@ -154,8 +160,11 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        if state.pop("_format_version") > FORMAT_VERSION:
+        version = state.pop("_format_version")
+        if version > FORMAT_VERSION:
             raise ValueError("This model was saved by a newer multilogit. Upgrade to open it.")
+        if version == 1:
+            state = self._format_2_parameters | state
         super().__setstate__(state)
 
 
@@ -169,29 +178,21 @@ def _weight_right(model: SoftmaxModel, X: Any, y: Any, sample_weight: Any) -> tu
     return weight and weight * model.score(X, y, weights), weight
 
 
-def _by_class(logits: Array) -> Array:
-    if logits.shape[1] > 1:
-        return logits
-    both = np.zeros((2, len(logits)))
-    both[1] = logits[:, 0]
-    return both.T
-
-
 def _scores(logits: Array, classes: Array, dtype: type) -> Array:
-    return (logits[:, 0] if len(classes) == 2 else logits).astype(dtype, copy=False)
+    return to_scores(logits).astype(dtype, copy=False)
 
 
 def _labels(logits: Array, classes: Array, dtype: type) -> Array:
-    return classes.take(logits[:, 0] > 0 if len(classes) == 2 else logits.argmax(axis=1))
+    return classes.take(best_classes(logits))
 
 
 def _probabilities(logits: Array, classes: Array, dtype: type) -> Array:
-    values: Array = softmax(_by_class(logits)).astype(dtype, copy=False)
+    values: Array = softmax(to_classes(logits, axis=1)).astype(dtype, copy=False)
     if dtype == np.float32:  # rounding up to 1 would turn a real doubt of 1e-8 into certainty
         np.minimum(values, 1 - np.finfo(np.float32).epsneg, out=values)
     return values
 
 
 def _log_probabilities(logits: Array, classes: Array, dtype: type) -> Array:
-    values = log_softmax(_by_class(logits))
+    values = log_softmax(to_classes(logits, axis=1))
     return np.maximum(values, np.finfo(dtype).min, out=values).astype(dtype, copy=False)

@@ -16,11 +16,13 @@ from multilogit._data.threads import Threads, allowed_threads
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._estimators.plain import SoftmaxRegression
 from multilogit._estimators.progress import progress_bar
-from multilogit._search.folds import Fold, split
-from multilogit._search.path import Candidate, choose, first_C, waking_C, walk
-from multilogit._search.temperature import effective_size, fit_temperature
+from multilogit._restate.restatement import Restatement
+from multilogit._restate.specification import Specification
+from multilogit._selection.folds import Fold, split
+from multilogit._selection.landmarks import first_C, waking_C
+from multilogit._selection.path import Candidate, choose, walk
+from multilogit._selection.temperature import effective_size, fit_temperature
 from multilogit._solver import solve
-from multilogit._training.training import Training
 from multilogit._typing import Array
 
 _USUAL_PATH_LENGTH = 5
@@ -148,7 +150,8 @@ class SoftmaxRegressionCV(SoftmaxModel):
             self.temperature_ = best.temperature if self.calibrate else 1.0
             self.cv_results_ = _results(candidates)
             solution = solve(training.problem(self.C_), None, tol=self.tol, max_iter=self.max_iter)
-            self._keep(training, solution, self.temperature_)
+            model = training.to_model(solution.coefficients) / self.temperature_
+            self._keep(training, solution, model)
             show(1.0, f"chose C={self.C_:.3g}")
         return self
 
@@ -156,20 +159,18 @@ class SoftmaxRegressionCV(SoftmaxModel):
     def _uses_log_loss(self) -> bool:
         return str(self.scoring) in ("None", "neg_log_loss", "neg_log_loss_scorer")
 
-    def _training(self, table: LocalTable, threads: Threads, classes: Any) -> Training:
-        return Training(
-            table,
-            threads,
-            C=np.inf,
+    def _training(self, table: LocalTable, threads: Threads, classes: Any) -> Restatement:
+        specification = Specification(
             l1_ratio=self.l1_ratio,
             penalty_factor=self._penalty_factor(),
             fit_intercept=self.fit_intercept,
             classes=classes,
         )
+        return Restatement(table, threads, specification)
 
     def _search(
         self,
-        training: Training,
+        training: Restatement,
         table: LocalTable,
         folds: list[Fold],
         jobs: Threads,
@@ -226,9 +227,11 @@ class SoftmaxRegressionCV(SoftmaxModel):
         model = SoftmaxRegression()
         model.classes_, model.coef_, model.intercept_ = table.labels, coef, intercept
         model.n_features_in_ = table.n_features
-        weights = {} if table.weights is None else {"sample_weight": table.weights[test]}
+        weights = (
+            {} if table.targets.weights is None else {"sample_weight": table.targets.weights[test]}
+        )
         scorer = check_scoring(model, self.scoring)
-        y = table.labels[table.label_index[test]]
+        y = table.labels[table.targets.labels[test]]
         try:
             return scorer(model, table.X[test], y, **weights)
         except ValueError as error:

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 from sklearn.utils.validation import validate_data
 
-from multilogit._data.table import open_table
+from multilogit._data.opening import open_table
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._estimators.progress import progress_bar, toward
+from multilogit._model import LinearModel
+from multilogit._restate.restatement import Restatement
+from multilogit._restate.specification import Specification
 from multilogit._solver import solve
-from multilogit._training.training import Training
 
 
 class SoftmaxRegression(SoftmaxModel):
@@ -104,36 +106,34 @@ class SoftmaxRegression(SoftmaxModel):
             Non-negative weights; a weight of 2 is the same as the row twice.
         """
         with self._fitting(y), Threads() as threads, ExitStack() as cleanup:
-            table, header = open_table(X, y, sample_weight)
+            table, header = open_table(X, y, sample_weight, None)
             cleanup.callback(table.close)
             validate_data(self, header, skip_check_array=True)
-            training = Training(
-                table,
-                threads,
-                C=self.C,
+            specification = Specification(
                 l1_ratio=self.l1_ratio,
                 penalty_factor=self._penalty_factor(),
                 fit_intercept=self.fit_intercept,
                 classes=self.classes,
                 class_weight=self.class_weight,
             )
-            training.check_absent_classes()
+            restatement = Restatement(table, threads, specification, self.C)
+            restatement.check_absent_classes()
             start = None
             if (
                 self.warm_start
                 and hasattr(self, "coef_")
                 and self.coef_.shape[1] == table.n_features
             ):
-                start = training.from_model(self.classes_, self.coef_, self.intercept_)
+                start = restatement.from_model(self.classes_, LinearModel.of(self))
             with progress_bar(self.verbose, "Fitting") as show:
                 solution = solve(
-                    training.problem(self.C),
+                    restatement.problem(self.C),
                     start,
                     tol=self.tol,
                     max_iter=self.max_iter,
                     report=lambda off: show(toward(self.tol, off), f"{off:.0e} from the optimum"),
                 )
-            self._keep(training, solution)
+            self._keep(restatement, solution, restatement.to_model(solution.coefficients))
         return self
 
     def _sklearn_parameters(self) -> dict[str, Any]:

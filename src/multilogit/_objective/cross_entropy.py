@@ -5,6 +5,8 @@ import numpy as np
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
+from multilogit._data.targets import Targets
+from multilogit._model import of_outputs, to_classes
 from multilogit._typing import Array
 
 # Logits further than this below the true class's are raised to it. That changes nothing at
@@ -14,18 +16,29 @@ _LOGIT_RANGE = {np.dtype(np.float32): 40.0, np.dtype(np.float64): 300.0}
 
 def class_logits(block: Block, coefficients: Array) -> Array:
     """The logits of every class, classes × rows."""
-    logits = block.logits(coefficients)
-    return np.vstack([np.zeros_like(logits), logits]) if len(logits) == 1 else logits
+    logits = to_classes(block.logits(coefficients))
+    if block.targets.offsets is not None:
+        logits += block.targets.offsets.T
+    return logits
 
 
-def cross_entropy(block: Block, logits: Array) -> tuple[float, Array]:
+def _true_entries(targets: Targets, logits: Array) -> Array:
+    """Where each row's own class lies in the memory of `logits`."""
+    steps = (logits.shape[1], 1) if logits.flags.c_contiguous else (1, len(logits))
+    positions = targets.labels.astype(np.intp)
+    positions *= steps[0]
+    positions += np.arange(0, len(positions) * steps[1], steps[1])
+    return positions
+
+
+def cross_entropy(targets: Targets, logits: Array) -> tuple[float, Array]:
     """The weighted loss, and its derivatives by the logits, which it overwrites.
 
     Everything is relative to the true class, so a row that is nearly certain keeps all the
     digits of its small loss and its small derivatives.
     """
     limit = _LOGIT_RANGE[logits.dtype]
-    entries, true = logits.ravel(order="K"), block.true_entries(logits)
+    entries, true = logits.ravel(order="K"), _true_entries(targets, logits)
     logits -= entries[true]
     excess: Array | float = 0.0
     if entries.max() > limit:
@@ -42,9 +55,9 @@ def cross_entropy(block: Block, logits: Array) -> tuple[float, Array]:
     inverse = 1 / normalizer
     # log1p(others), from the vectorized log and the rounding error of the sum.
     losses = np.log(normalizer) + (others - (normalizer - 1)) * inverse + excess
-    if block.weights is not None:
-        losses *= block.weights
-        inverse *= block.weights
+    if targets.weights is not None:
+        losses *= targets.weights
+        inverse *= targets.weights
     logits *= inverse
     return float(losses.sum(dtype=np.float64)), logits
 
@@ -53,22 +66,22 @@ def loss_and_gradient(shard: Shard, coefficients: Array) -> tuple[float, Array]:
     """One pass over a shard."""
 
     def of_block(block: Block) -> tuple[float, Array]:
-        loss, residuals = cross_entropy(block, class_logits(block, coefficients))
-        return loss, block.column_sums(residuals[-coefficients.shape[1] :])
+        loss, residuals = cross_entropy(block.targets, class_logits(block, coefficients))
+        return loss, block.column_sums(of_outputs(residuals))
 
     return total(map(of_block, shard.blocks(coefficients.dtype)))
 
 
 def probabilities(block: Block, coefficients: Array) -> tuple[Array, Array]:
     """Each class's probability p, and each output's curvature s·p·(1 − p), both by row."""
-    unweighted = Block(block.matrix, block.labels, None, block.seed)
+    unweighted = Targets(block.targets.labels)
     _, residuals = cross_entropy(unweighted, class_logits(block, coefficients))
     # A residual is p or p − 1, whichever keeps its digits when the row is fitted well.
-    size = np.abs(residuals, out=residuals)[-coefficients.shape[1] :]
+    size = of_outputs(np.abs(residuals, out=residuals))
     curvature = 1 + np.finfo(size.dtype).eps * 4 - size
     curvature *= size
-    if block.weights is not None:
-        curvature *= block.weights
-    entries, true = residuals.ravel(order="K"), block.true_entries(residuals)
+    if block.targets.weights is not None:
+        curvature *= block.targets.weights
+    entries, true = residuals.ravel(order="K"), _true_entries(block.targets, residuals)
     entries[true] = np.abs(1 - entries[true])
     return residuals, curvature

@@ -67,8 +67,12 @@ def score_products(shard: Shard, coefficients: Array) -> Array | None:
     """Σ s·ggᵀ over the rows' own gradients g, ordered as the Hessian is."""
 
     def of_block(block: Block) -> tuple[Array, Array]:
-        residuals = cross_entropy(block, class_logits(block, coefficients))[1]
-        roots = residuals if block.weights is None else residuals / np.sqrt(block.weights)
+        residuals = cross_entropy(block.targets, class_logits(block, coefficients))[1]
+        roots = (
+            residuals
+            if block.targets.weights is None
+            else residuals / np.sqrt(block.targets.weights)
+        )
         X = block.dense_columns(slice(None), np.arange(len(coefficients)))
         return X, roots[-coefficients.shape[1] :]
 
@@ -111,16 +115,18 @@ def _sample(
             chance = squared(block).logits(rates)
             chance *= curvature
             chance = chance if by_class else chance.sum(axis=0, keepdims=True)
-            draws: Array = np.random.default_rng(block.seed).random(len(block.labels), np.float32)
+            draws: Array = np.random.default_rng(block.seed).random(
+                len(block.targets.labels), np.float32
+            )
             rows = np.flatnonzero(chance.max(axis=0) > draws)
             chance = np.minimum(chance[:, rows], 1)
             gain = (chance > draws[rows]) / np.maximum(chance, 1e-30)
         if by_class:
             values = curvature[:, rows] * gain
-        elif rates is None and block.weights is None:
+        elif rates is None and block.targets.weights is None:
             values = probability
         else:
-            weights = gain if block.weights is None else gain * block.weights[rows]
+            weights = gain if block.targets.weights is None else gain * block.targets.weights[rows]
             values = probability[:, rows] * np.sqrt(weights, dtype=probability.dtype)
         yield block.dense_columns(rows, columns), values
 

@@ -11,6 +11,7 @@ from multilogit._data.columns import Columns
 from multilogit._data.rows import Rows
 from multilogit._data.shard import even_slices
 from multilogit._objective.cross_entropy import loss_and_gradient
+from multilogit._objective.curvature import hessian
 from multilogit._typing import Array
 
 _CHUNK_ENTRIES = 2**18
@@ -43,6 +44,7 @@ class Problem:
     l2: Array
     # Runs independent calls on the fit's threads.
     map: Callable[..., list[Any]]
+    has_offsets: bool = False
     _ridge: Array | None = None
 
     @property
@@ -87,7 +89,7 @@ class Problem:
     def null_model(self) -> Array:
         """The best coefficients that use no feature."""
         coefficients = np.zeros(self.shape)
-        if self.columns.has_intercept:
+        if self.columns.has_intercept and not self.has_offsets:
             logits = np.log(self.class_weights)
             coefficients[-1] = logits[1] - logits[0] if len(logits) == 2 else logits - logits.mean()
         return coefficients
@@ -96,6 +98,8 @@ class Problem:
     def null_value(self) -> float:
         """F at the null model."""
         weights = self.class_weights
+        if self.has_offsets:
+            return self.evaluate(self.null_model()).value
         if not self.columns.has_intercept:
             return float(weights.sum() * np.log(len(weights)))
         return float(weights @ np.log(weights.sum() / weights))
@@ -115,6 +119,10 @@ class Problem:
             sizes = np.abs(coefficients.take(point.nonzero))
             point.value += float(self.l1_at(point.nonzero) @ sizes)
         return point
+
+    def hessian(self, coefficients: Array) -> Array:
+        """The cross-entropy's Hessian on all the rows, ordered by output and then by column."""
+        return self.rows.sum(hessian, coefficients, np.arange(self.shape[0]), None)
 
     def least_penalized(self, point: Point) -> Point:
         """`point`, with each L1 column shifted across the classes to its smallest penalty.

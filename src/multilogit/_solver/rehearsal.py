@@ -66,8 +66,8 @@ def _sampled(problem: Problem) -> Iterator[Rehearsal]:
     by_class = 0.3 * size / len(problem.class_weights) / problem.class_weights
 
     def chances(block: Block) -> Array:
-        unweighted = np.abs(block.matrix) @ by_column + by_class[block.labels]
-        return unweighted if block.weights is None else unweighted * block.weights
+        unweighted = np.abs(block.matrix) @ by_column + by_class[block.targets.labels]
+        return unweighted if block.targets.weights is None else unweighted * block.targets.weights
 
     rows = problem.rows.sample(chances, len(by_class)).in_columns(problem.columns)
     yield Rehearsal(replace(problem, rows=rows, n_rows=size), tol=1e-2, max_iter=200)
@@ -75,8 +75,8 @@ def _sampled(problem: Problem) -> Iterator[Rehearsal]:
 
 def _magnitudes(shard: Shard) -> Array:
     return total(
-        np.ones(len(block.labels), np.float32) @ np.abs(block.matrix)
-        if block.weights is None
-        else block.weights @ np.abs(block.matrix)
+        np.ones(len(block.targets.labels), np.float32) @ np.abs(block.matrix)
+        if block.targets.weights is None
+        else block.targets.weights @ np.abs(block.matrix)
         for block in shard.blocks(np.float32)
     )

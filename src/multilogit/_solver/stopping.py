@@ -48,7 +48,7 @@ class PenaltyBound:
         self._local = local
 
     @classmethod
-    def of(cls, local: LocalModel) -> "PenaltyBound | None":
+    def of(cls, local: LocalModel) -> PenaltyBound | None:
         problem = local.problem
         features = problem.l2[: len(problem.columns.source)]
         return cls(local) if not problem.has_l1 and (features > 1e-15).all() else None

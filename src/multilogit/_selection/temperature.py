@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy.optimize import brentq
 
-from multilogit._data.block import Block
+from multilogit._data.targets import Targets
 from multilogit._objective.cross_entropy import cross_entropy
 from multilogit._typing import Array
 from multilogit.special import softmax
@@ -30,10 +30,10 @@ class HeldOut:
 
     def loss(self, temperature: float) -> tuple[float, Array]:
         """The summed log loss, and its derivatives by the scaled logits."""
-        rows = Block(None, self.labels, self.weights, (0, 0))
+        rows = Targets(self.labels, self.weights)
         return cross_entropy(rows, self.logits * self.logits.dtype.type(1 / temperature))
 
-    def capped(self, temperature: float) -> "HeldOut":
+    def capped(self, temperature: float) -> HeldOut:
         """With the wildest errors shrunk, so that one freak row can't rule all the others."""
         errors = self.logits.max(axis=0) - self._true_logits()
         excess = np.maximum(errors / float(temperature * _WORST_LOSS), 1)
@@ -69,7 +69,7 @@ def fit_temperature(folds: list[HeldOut], guess: float) -> float:
     temperature = _least_loss(folds, guess)
     for _ in range(3):  # capping lowers the temperature, which can expose more rows
         capped = [fold.capped(temperature) for fold in folds]
-        if all(map(operator.is_, capped, folds)):
+        if all(map(operator.is_, capped, folds, strict=True)):
             break
         folds, temperature = capped, _least_loss(capped, temperature)
     weight = sum(fold.weights.sum() for fold in folds)

@@ -8,8 +8,8 @@ from multilogit._data.shard import Shard
 from multilogit._objective import curvature
 from multilogit._objective.cross_entropy import class_logits
 from multilogit._objective.problem import Problem
+from multilogit._restate.restatement import Restatement
 from multilogit._solver import Outcome, solve
-from multilogit._training.training import Training
 from multilogit._typing import Array
 
 MOST_PARAMETERS = 5_000
@@ -33,7 +33,7 @@ class Estimate:
 
 
 def maximum_likelihood(
-    training: Training, start: Array, tol: float, names: list[str], reference: int, robust: bool
+    training: Restatement, start: Array, tol: float, names: list[str], reference: int, robust: bool
 ) -> Estimate:
     """Polish `start`, which must be within `tol` of the optimum already."""
     problem, weight = training.problem(np.inf), training.classes.mean_weight
@@ -49,12 +49,12 @@ def maximum_likelihood(
     solution = solve(problem, start, tol=1e-14, max_iter=500)
     if solution.outcome is Outcome.SEPARATED:
         raise ValueError(_SEPARATED)
-    point, columns = problem.evaluate(solution.coefficients.astype(np.float64)), np.arange(width)
+    point = problem.evaluate(solution.coefficients.astype(np.float64))
 
     # Holding the reference class still makes the other classes' coefficients its contrasts.
     is_free = np.repeat((np.arange(n_outputs) != reference) | (n_outputs == 1), width)
     free = np.ix_(is_free, is_free)
-    hessian = problem.rows.sum(curvature.hessian, point.coefficients, columns, None)[free]
+    hessian = problem.hessian(point.coefficients)[free]
     scale, eigenvalues, eigenvectors = _spectrum(hessian)
     if eigenvalues[0] < _SINGULAR / 100:
         raise ValueError(_SEPARATED)
@@ -93,7 +93,8 @@ def maximum_likelihood(
 def _spectrum(matrix: Array) -> tuple[Array, Array, Array]:
     """The scale that gives `matrix` a unit diagonal, and its eigenvalues and vectors then."""
     scale = 1 / np.sqrt(np.maximum(matrix.diagonal(), 1e-290))
-    return scale, *np.linalg.eigh(matrix * scale * scale[:, None])
+    values, vectors = np.linalg.eigh(matrix * scale * scale[:, None])
+    return scale, values, vectors
 
 
 def _check_collinear(problem: Problem, names: list[str]) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 from multilogit._data.apply import apply_model
 from multilogit._data.shard import even_slices
 from multilogit._data.table import LocalTable
-from multilogit._search.temperature import HeldOut
+from multilogit._model import to_classes
+from multilogit._restate.restatement import Restatement
+from multilogit._selection.temperature import HeldOut
 from multilogit._solver import Outcome, solve
 from multilogit._solver.solve import is_small
-from multilogit._training.classes import by_class
-from multilogit._training.training import Training
 from multilogit._typing import Array
 
 # Folds are fitted to this part of what they gain over the null model, which ranks them safely.
@@ -29,8 +29,8 @@ def split(cv: Any, table: LocalTable, groups: Any) -> list[tuple[LocalTable, Arr
     A training table has all the rows, with weight 0 on the others, so `X` is never copied.
     Held-out rows of a class that their fold never saw say nothing about `C`, and are left out.
     """
-    index, n_labels = table.label_index, len(table.labels)
-    weights = np.ones(len(index)) if table.weights is None else table.weights
+    index, n_labels = table.targets.labels, len(table.labels)
+    weights = np.ones(len(index)) if table.targets.weights is None else table.targets.weights
     folds, n_held_out = [], 0
     for train, test in _splits(cv, table, groups):
         train, test = np.arange(len(index))[train], np.arange(len(index))[test]
@@ -40,7 +40,9 @@ def split(cv: Any, table: LocalTable, groups: Any) -> list[tuple[LocalTable, Arr
         is_seen = np.bincount(index, fold_weights, n_labels) > 0
         test = test[is_seen[index[test]]]
         if is_seen.sum() > 1 and len(test):
-            folds.append((replace(table, weights=fold_weights), test))
+            folds.append(
+                (replace(table, targets=replace(table.targets, weights=fold_weights)), test)
+            )
 
     if not n_held_out:
         raise ValueError(
@@ -65,7 +67,7 @@ def _splits(cv: Any, table: LocalTable, groups: Any) -> list[tuple[Array, Array]
     # On use, to keep start-up short.
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
-    index = table.label_index.astype(np.intp)
+    index = table.targets.labels.astype(np.intp)
     if cv is not None and not isinstance(cv, Integral):
         return list(check_cv(cv).split(table.X, table.labels[index], groups))
     count = min(5 if cv is None else int(cv), np.bincount(index).max())
@@ -85,7 +87,7 @@ class Fold:
     """One fold's fits, each started from the nearest before it."""
 
     def __init__(
-        self, training: Training, table: LocalTable, test: Array, tol: float, max_iter: int
+        self, training: Restatement, table: LocalTable, test: Array, tol: float, max_iter: int
     ) -> None:
         self.training, self._table, self.test = training, table, test
         self._tol, self._max_iter = tol, max_iter
@@ -109,26 +111,27 @@ class Fold:
         self._ends[C] = start
         for inner in sorted(self._ends)[2:-2]:
             del self._ends[inner]
-        return self.training.to_model(start)
+        model = self.training.classes.with_absent(self.training.to_model(start))
+        return model.coef, model.intercept
 
     def _start(self, C: float) -> Array | None:
         if not self._ends or np.inf in (C, *self._ends):
             return None
         distances = sorted((abs(np.log(C / known)), known) for known in self._ends)
         nearest = self._ends[distances[0][1]]
-        if len(distances) == 1 or self.training.l1_ratio > 0:
+        if len(distances) == 1 or self.training.specification.l1_ratio > 0:
             return nearest
         # Coefficients are close to linear in log C.
         ahead = min(distances[0][0] / max(distances[1][0] - distances[0][0], 1e-9), 1.0)
         return nearest + (nearest - self._ends[distances[1][1]]) * float(ahead)
 
     def held_out(self, coef: Array, intercept: Array) -> HeldOut:
-        X, test, weights = self._table.X, self.test, self._table.weights
+        X, test, weights = self._table.X, self.test, self._table.targets.weights
         is_exact = len(test) * len(coef) < 10_000
         dtype = np.float64 if is_exact else np.float32
 
         def relative(logits: Array) -> Array:
-            logits = by_class(logits)
+            logits = to_classes(logits, axis=1)
             return (logits - logits.max(axis=1, keepdims=True)).astype(dtype)
 
         parts = even_slices(
@@ -137,6 +140,6 @@ class Fold:
         logits = [apply_model(X[test[part]], coef, intercept, relative) for part in parts]
         return HeldOut(
             np.ascontiguousarray(np.vstack(logits).T),
-            self._table.label_index[test],
+            self._table.targets.labels[test],
             np.ones(len(test)) if weights is None else weights[test],
         )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from multilogit._data.labels import Census, Encoding, distinct, positions
+from multilogit._model import LinearModel
 from multilogit._typing import Array
 
 _MOST_UNDECLARED_SINGLETONS = 2_000
@@ -44,41 +45,34 @@ class Classes:
         self.lightest_weight = census.lightest * factors[has_weight].min() / self.mean_weight
         self._effective_size = max(self.n_rows, weights.sum(), census.weights.sum())
         codes = (np.cumsum(has_weight) - 1).clip(0).astype(np.min_scalar_type(len(weights)))
-        self.encoding = Encoding(
-            census.labels, codes, factors / self.mean_weight, len(self.present)
-        )
+        is_present = np.zeros(len(self.labels), bool)
+        is_present[self.present] = True
+        self.encoding = Encoding(census.labels, codes, factors / self.mean_weight, is_present)
 
     @property
     def has_absent(self) -> bool:
         return len(self.present) < len(self.labels)
 
-    def with_absent(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
-        """Extend a model of the present classes, features × outputs, to all the classes.
+    def with_absent(self, model: LinearModel) -> LinearModel:
+        """Extend a model of the present classes to all the classes.
 
         An absent class has the mean logit less a constant. No row's best logit is below the
         mean, so its probability is under 1 / total weight on every row.
         """
         if not self.has_absent:
-            return coef, intercept
-        model = by_class(np.vstack([coef, intercept]))
-        whole = np.repeat(model.mean(axis=1, keepdims=True), len(self.labels), axis=1)
-        whole[-1] -= np.log(self._effective_size * (len(self.labels) - len(self.present)))
-        whole[:, self.present] = model
-        return whole[:-1], whole[-1]
+            return model
+        present = np.column_stack(model.by_class())
+        whole = np.repeat(present.mean(axis=0, keepdims=True), len(self.labels), axis=0)
+        whole[:, -1] -= np.log(self._effective_size * (len(self.labels) - len(self.present)))
+        whole[self.present] = present
+        return LinearModel(whole[:, :-1], whole[:, -1])
 
-    def matched(self, labels: Array, coef: Array, intercept: Array) -> tuple[Array, Array]:
-        """Restate a model of the classes `labels`, features × outputs, for the present classes."""
-        model = by_class(np.vstack([coef, intercept]))
+    def matched(self, labels: Array, model: LinearModel) -> LinearModel:
+        """Restate a model of the classes `labels` for the present classes."""
+        known = np.column_stack(model.by_class())
         position = positions(self.labels[self.present], labels)
-        model = np.where(position >= 0, model[:, position], model.mean(axis=1, keepdims=True))
-        if len(self.present) == 2:
-            model = np.diff(model, axis=1)
-        return model[:-1], model[-1]
-
-
-def by_class(outputs: Array) -> Array:
-    """Give each of two classes half of their one output; more classes have theirs already."""
-    return outputs * np.array([-0.5, 0.5]) if outputs.shape[1] == 1 else outputs
+        present = np.where(position[:, None] >= 0, known[position], known.mean(axis=0))
+        return LinearModel.from_classes(present[:, :-1], present[:, -1])
 
 
 def _all_labels(census: Census, declared: Any) -> Array:

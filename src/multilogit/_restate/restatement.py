@@ -1,20 +1,19 @@
 """From the user's table to the solver's problem, and from its solution back to a model."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from multilogit._data.columns import choose_columns
 from multilogit._data.row_space import find_row_space
 from multilogit._data.shard import Shard
 from multilogit._data.table import LocalTable, Table
 from multilogit._data.threads import Threads
+from multilogit._model import LinearModel
 from multilogit._objective.problem import Problem
-from multilogit._solver import Outcome, Solution
-from multilogit._training.classes import Classes
+from multilogit._restate.classes import Classes
+from multilogit._restate.specification import Specification
 from multilogit._typing import Array
 
 MOST_COEFFICIENTS = 2**29
@@ -22,35 +21,33 @@ MOST_COEFFICIENTS = 2**29
 MOST_FITTED_COEFFICIENTS = 2**27
 
 
-class Training:
+class Restatement:
     """A table, prepared once for fits at any `C`. The `C` given here only guides rescaling."""
 
     def __init__(
-        self,
-        table: Table,
-        threads: Threads,
-        *,
-        C: float,
-        l1_ratio: float = 0.0,
-        penalty_factor: Any = None,
-        fit_intercept: bool = True,
-        classes: Any = None,
-        class_weight: Any = None,
+        self, table: Table, threads: Threads, specification: Specification, C: float = np.inf
     ) -> None:
-        self.classes = Classes(table.census(), classes, class_weight)
+        census, l1_ratio = table.census(), specification.l1_ratio
+        fit_intercept, penalty_factor = specification.fit_intercept, specification.penalty_factor
+        self.classes = Classes(census, specification.classes, specification.class_weight)
+        self._has_offsets = census.has_offsets
         _check_size(table.n_features, "features", len(self.classes.labels), MOST_COEFFICIENTS)
-        self.l1_ratio, self.threads = l1_ratio, threads
+        self.specification, self.threads = specification, threads
         factor = _check_penalty_factor(penalty_factor, table.n_features)
+        self.baseline = np.zeros(table.n_features)
+        units = np.ones(table.n_features)
+        if specification.standardize and (moments := table.moments()):
+            units = moments.deviations
 
         self._row_space = None
-        is_rotatable = l1_ratio == 0 and factor.min() == factor.max() > 0
+        is_rotatable = l1_ratio == 0 and factor.min() == factor.max() > 0 and (units == 1).all()
         if is_rotatable and isinstance(table, LocalTable) and isinstance(table.X, np.ndarray):
             self._row_space = table.row_space = table.row_space or find_row_space(
                 table.X, fit_intercept, C * self.classes.mean_weight / factor[0], threads
             )
             if self._row_space is not None:
                 table = replace(table, X=self._row_space.features)
-                factor = factor[: table.n_features]
+                factor, units = factor[: table.n_features], units[: table.n_features]
 
         rows = table.rows(self.classes.encoding, threads)
         with np.errstate(over="ignore"):
@@ -60,12 +57,13 @@ class Training:
         self.columns = choose_columns(
             rows.sum(Shard.survey),
             has_intercept=fit_intercept,
-            mergeable=(factor == factor.max()) & (l1_ratio == 0),
-            least_reach=np.sqrt(strength) * 2.0**-60,
+            mergeable=(factor == factor.max()) & (l1_ratio == 0) & (units == 1),
+            least_reach=np.sqrt(strength) * units * 2.0**-60,
         )
         n_present = len(self.classes.present)
         _check_size(self.columns.count, "used features", n_present, MOST_FITTED_COEFFICIENTS)
         self._factor = factor[self.columns.source]
+        self._units = units[self.columns.source]
         self._rows = rows.in_columns(self.columns)
 
     def check_absent_classes(self) -> None:
@@ -77,11 +75,11 @@ class Training:
             )
 
     def problem(self, C: float) -> Problem:
-        scale, classes = self.columns.penalty_scale, self.classes
+        scale, classes = self.columns.penalty_scale * self._units, self.classes
         l1, l2 = np.zeros((2, self.columns.count, 1))
         strength = self._factor / C / classes.mean_weight * scale
-        l1[: len(scale), 0] = self.l1_ratio * strength
-        l2[: len(scale), 0] = (1 - self.l1_ratio) * strength * scale
+        l1[: len(scale), 0] = self.specification.l1_ratio * strength
+        l2[: len(scale), 0] = (1 - self.specification.l1_ratio) * strength * scale
         return Problem(
             self._rows,
             self.columns,
@@ -91,24 +89,23 @@ class Training:
             l1,
             l2,
             self.threads.map,
+            self._has_offsets,
         )
 
-    def to_model(self, coefficients: Array, temperature: float = 1.0) -> tuple[Array, Array]:
-        """`coef_` and `intercept_` for working coefficients."""
-        coef, intercept = self.columns.to_user(coefficients.astype(np.float64) / temperature)
+    def to_model(self, coefficients: Array) -> LinearModel:
+        """The model of the present classes. `classes.with_absent` completes it."""
+        coef, intercept = self.columns.to_user(coefficients.astype(np.float64))
         if self._row_space is not None:
             coef, intercept = self._row_space.to_user(coef, intercept)
-        if len(intercept) > 1:
-            intercept -= intercept.mean()
-        coef, intercept = self.classes.with_absent(coef, intercept)
-        return coef.T, intercept
+        return LinearModel(coef.T, intercept).with_centred_intercepts()
 
-    def from_model(self, labels: Array, coef: Array, intercept: Array) -> Array:
-        """Working coefficients for a model's `classes_`, `coef_` and `intercept_`."""
-        model = self.classes.matched(labels, coef.T, intercept)
+    def from_model(self, labels: Array, model: LinearModel) -> Array:
+        """Working coefficients for a model of the classes `labels`."""
+        model = self.classes.matched(labels, model)
+        coef, intercept = model.coef.T, model.intercept
         if self._row_space is not None:
-            model = self._row_space.from_user(*model)
-        return self.columns.from_user(*model)
+            coef, intercept = self._row_space.from_user(coef, intercept)
+        return self.columns.from_user(coef, intercept)
 
 
 def _check_penalty_factor(penalty_factor: Any, n_features: int) -> Array:
@@ -132,27 +129,3 @@ def _check_size(n_columns: int, noun: str, n_classes: int, limit: int) -> None:
             f"{n_columns * n_classes:,} coefficients, and the limit is {limit:,}. Check that y "
             "holds classes and not IDs, or use fewer features."
         )
-
-
-def warn_if_unfinished(solution: Solution, tol: float) -> None:
-    """Say how far a fit got, and what to change, unless it converged."""
-    if solution.outcome is Outcome.CONVERGED:
-        return
-    if solution.outcome is Outcome.SEPARATED:
-        message = (
-            "No finite optimum exists: unpenalized features separate at least one class, so their "
-            "coefficients could grow without end and their size means nothing. Penalize them, "
-            "with a finite C and a positive penalty_factor."
-        )
-    else:
-        distance = f"an estimated {solution.suboptimality:.1e} from the optimum (tol={tol:g})"
-        if solution.suboptimality <= tol:
-            distance += ", but with some coefficients still unfitted"
-        advice = (
-            "Raise max_iter."
-            if solution.outcome is Outcome.OUT_OF_ITERATIONS
-            else "Rounding error hides any further progress: raise tol, lower C, or remove nearly "
-            "collinear columns."
-        )
-        message = f"The fit stopped after {solution.n_iterations} iterations, {distance}. {advice}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
