@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -19,6 +20,7 @@ from multilogit._estimators.outcomes import warn_if_unfinished
 from multilogit._estimators.parameters import check_parameters
 from multilogit._model import LinearModel, best_classes, to_classes, to_scores
 from multilogit._restate.restatement import Restatement
+from multilogit._restate.specification import Specification
 from multilogit._solver import Solution
 from multilogit._typing import Array
 from multilogit.special import log_softmax, softmax
@@ -27,19 +29,23 @@ if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
 
 FORMAT_VERSION = 2
+_SPECIFIED = [field.name for field in fields(Specification)]
 
 
 class SoftmaxModel(ClassifierMixin, BaseEstimator):
     """A classifier whose logits are `X @ coef_.T + intercept_`."""
 
     fit_intercept: bool
-    l1_ratio: float
+    l1_ratio: Any
     penalty_factor: Any
     tol: float
     classes_: Array
     coef_: Array
     intercept_: Array
     n_features_in_: int
+    # A model that was put together by hand, or saved in format 1, has neither.
+    baseline_: Array | None
+    uses_offset_: bool
     # The parameters that format 2 added, with the values that keep an older model as it was.
     _format_2_parameters: ClassVar[dict[str, Any]] = {}
 
@@ -137,15 +143,36 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
 
     def _penalty_factor(self) -> Any:
         """In the order of the columns, if it is a Series that is indexed by their names."""
-        factor, names = self.penalty_factor, list(getattr(self, "feature_names_in_", []))
-        is_named = hasattr(factor, "reindex") and sorted(map(str, factor.index)) == sorted(names)
-        return factor.reindex(names) if is_named else factor
+        return self._in_column_order(self.penalty_factor)
 
-    def _keep(self, restatement: Restatement, solution: Solution, model: LinearModel) -> None:
+    def _specification(self, **overrides: Any) -> Specification:
+        """The parameters as the fit needs them. Call it once the columns' names are recorded."""
+        asked = {name: vars(self)[name] for name in _SPECIFIED if name in vars(self)} | overrides
+        asked["penalty_factor"] = self._in_column_order(asked["penalty_factor"])
+        if isinstance(asked.get("bounds"), tuple | list):
+            asked["bounds"] = tuple(map(self._in_column_order, asked["bounds"]))
+        return Specification(**asked)
+
+    def _in_column_order(self, values: Any) -> Any:
+        """A Series or a frame whose last axis has the columns' names is put in their order."""
+        if not hasattr(values, "reindex"):
+            return values
+        names = list(getattr(self, "feature_names_in_", []))
+        is_named = sorted(map(str, values.axes[-1])) == sorted(names)
+        return values.reindex(names, axis=values.ndim - 1) if is_named else values
+
+    def _keep(
+        self,
+        restatement: Restatement,
+        solution: Solution,
+        model: LinearModel,
+        uses_offset: bool = False,
+    ) -> None:
         """Store `model`, which is of the present classes and comes from `solution`."""
         self.classes_ = restatement.classes.labels
         model = restatement.classes.with_absent(model)
         self.coef_, self.intercept_ = model.coef, model.intercept
+        self.baseline_, self.uses_offset_ = restatement.baseline, uses_offset
         self.n_iter_ = np.array([solution.n_iterations], dtype=np.int32)
         self.suboptimality_ = float(solution.suboptimality)
         warn_if_unfinished(solution, self.tol)
@@ -165,6 +192,8 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
             raise ValueError("This model was saved by a newer multilogit. Upgrade to open it.")
         if version == 1:
             state = self._format_2_parameters | state
+            if "coef_" in state:
+                state |= {"baseline_": None, "uses_offset_": False}
         super().__setstate__(state)
 
 

@@ -1,17 +1,18 @@
 """The estimator for a given `C`."""
 
 from contextlib import ExitStack
-from typing import Any, Self
+from math import inf
+from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import validate_data
 
 from multilogit._data.opening import open_table
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
+from multilogit._estimators.parameters import is_offset
 from multilogit._estimators.progress import progress_bar, toward
 from multilogit._model import LinearModel
 from multilogit._restate.restatement import Restatement
-from multilogit._restate.specification import Specification
 from multilogit._solver import solve
 
 
@@ -25,10 +26,19 @@ class SoftmaxRegression(SoftmaxModel):
     ----------
     C : float, default=1.0
         Inverse strength of the penalty; `np.inf` for none. The intercept is never penalized.
+    alpha : float, default=None
+        The strength of the penalty, 1 / `C`; 0 for none. Set one of the two.
     l1_ratio : float, default=0.0
         The penalty is `l1_ratio·|w| + (1 − l1_ratio)·w²/2`: 0 is ridge and 1 is the lasso.
+    grouped : bool, default=False
+        Whether the L1 part is the Euclidean norm of each feature's coefficients across classes,
+        so that a feature is in for all classes or exactly zero for all.
     penalty_factor : array-like of shape (n_features,), default=None
         A non-negative multiplier on each feature's penalty; 0 leaves it unpenalized.
+    bounds : (lower, upper), default=None
+        Limits on `coef_`, each broadcast to its shape.
+    standardize : bool, default=False
+        Whether to penalize as if each column had unit variance. `coef_` stays in the units of `X`.
     fit_intercept : bool, default=True
         Whether the logits have a constant term.
     class_weight : dict or "balanced", default=None
@@ -54,6 +64,11 @@ class SoftmaxRegression(SoftmaxModel):
         L-BFGS iterations, across restarts.
     suboptimality_ : float
         The final estimate of (F − F*) / F*.
+    baseline_ : ndarray of shape (n_features,)
+        The row that `explain` measures from: the weighted mean of each column in training, but 0
+        for sparse columns that aren't almost always stored.
+    uses_offset_ : bool
+        Whether `fit` was given an offset, so that predictions need one.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only if `X` had string column names.
@@ -68,13 +83,23 @@ class SoftmaxRegression(SoftmaxModel):
 
     # Saved models name the public path, so that private files are free to move.
     __module__ = "multilogit"
+    _format_2_parameters: ClassVar[dict[str, Any]] = {
+        "alpha": None,
+        "grouped": False,
+        "bounds": None,
+        "standardize": False,
+    }
 
     def __init__(
         self,
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float = 0.0,
+        grouped: bool = False,
         penalty_factor: Any = None,
+        bounds: Any = None,
+        standardize: bool = False,
         fit_intercept: bool = True,
         class_weight: Any = None,
         classes: Any = None,
@@ -84,8 +109,12 @@ class SoftmaxRegression(SoftmaxModel):
         verbose: bool = False,
     ) -> None:
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
+        self.grouped = grouped
         self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.classes = classes
@@ -94,7 +123,7 @@ class SoftmaxRegression(SoftmaxModel):
         self.warm_start = warm_start
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -104,19 +133,14 @@ class SoftmaxRegression(SoftmaxModel):
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights; a weight of 2 is the same as the row twice.
+        offset : array-like of shape (n_samples, n_classes), default=None
+            Added to the logits; `-inf` masks a class. For two classes, also one log-odds a row.
         """
         with self._fitting(y), Threads() as threads, ExitStack() as cleanup:
-            table, header = open_table(X, y, sample_weight, None)
+            table, header = open_table(X, y, sample_weight, offset)
             cleanup.callback(table.close)
             validate_data(self, header, skip_check_array=True)
-            specification = Specification(
-                l1_ratio=self.l1_ratio,
-                penalty_factor=self._penalty_factor(),
-                fit_intercept=self.fit_intercept,
-                classes=self.classes,
-                class_weight=self.class_weight,
-            )
-            restatement = Restatement(table, threads, specification, self.C)
+            restatement = Restatement(table, threads, self._specification(), self._C)
             restatement.check_absent_classes()
             start = None
             if (
@@ -127,14 +151,21 @@ class SoftmaxRegression(SoftmaxModel):
                 start = restatement.from_model(self.classes_, LinearModel.of(self))
             with progress_bar(self.verbose, "Fitting") as show:
                 solution = solve(
-                    restatement.problem(self.C),
+                    restatement.problem(self._C),
                     start,
                     tol=self.tol,
                     max_iter=self.max_iter,
                     report=lambda off: show(toward(self.tol, off), f"{off:.0e} from the optimum"),
                 )
-            self._keep(restatement, solution, restatement.to_model(solution.coefficients))
+            model = restatement.to_model(solution.coefficients)
+            self._keep(restatement, solution, model, uses_offset=is_offset(offset))
         return self
 
+    @property
+    def _C(self) -> float:
+        if self.alpha is None:
+            return self.C
+        return 1 / float(self.alpha) if self.alpha else inf
+
     def _sklearn_parameters(self) -> dict[str, Any]:
-        return {"C": self.C, "class_weight": self.class_weight}
+        return {"C": self._C, "class_weight": self.class_weight}
