@@ -1,21 +1,26 @@
 """Read documents and their labels from a CSV or TSV file, as spreadsheets save them."""
 
 import csv
+import gzip
 import io
-import math
 import sys
 import textwrap
 import unicodedata
+import zlib
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 
 from multilogit._extras import import_extra
 
-# Strictest first. With a free choice, Western accents get read as those of other code pages.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SEPARATORS = ",;\t|"
-ROWS_SEARCHED_FOR_HEADER = 50
+# A row's first line number, and its cells.
+type Row = tuple[int, list[str]]
+
+# Rarest in prose first, which settles a tie between them.
+SEPARATORS = "\t|;,"
+# Files with these often have no quoting, so that a quotation mark is part of the text.
+SELDOM_QUOTED = "\t|"
+ROWS_SEARCHED = 50
 
 
 class TableError(Exception):
@@ -26,48 +31,67 @@ def read_table(
     path: Path, text_column: str = "text", label_column: str = "label", encoding: str | None = None
 ) -> tuple[list[str], list[str]]:
     """Return the documents and their labels, or raise `TableError`."""
-    columns = [fold(text_column), fold(label_column)]
-    if columns[0] == columns[1]:
-        raise TableError("--text-column and --label-column name the same column.")
-    # The default limit is shorter than a long document. This one fits a C long on Windows.
-    csv.field_size_limit(2**31 - 1)
-    # A combining accent would split its word in two.
-    content = unicodedata.normalize("NFC", read_text(path, encoding))
-    lines = io.StringIO(content, newline=None).readlines()
-    separator, header_index = find_header(lines, columns)
-    (_, header_cells), *rows = split_rows(lines, separator, header_index)
-    header = [fold(cell) for cell in header_cells]
-    for column in columns:
-        if header.count(column) != 1:
-            raise TableError(f"the header has {header.count(column)} columns named {column!r}.")
-    named_width = max(index for index, name in enumerate(header) if name) + 1
-
     texts, labels = [], []
-    for line, cells in rows:
-        if len(cells) > len(header) and any(cells[named_width:]):
-            raise TableError(
-                f"line {line} has {len(cells)} cells, but the header has {len(header)}. "
-                f"Put double quotes round any text that contains {separator!r}."
-            )
-        row = dict(zip(header, cells, strict=False))
-        text, label = (row.get(column, "") for column in columns)
-        # Files that were joined end to end repeat their header.
-        if not any(cells) or [fold(text), fold(label)] == columns:
-            continue
+    for line, (text, label) in read_columns(path, [text_column, label_column], encoding):
         if not label:
             raise TableError(f"line {line} has no label. Label the row or delete it.")
-        if not text:
-            raise TableError(f"line {line} has no text. Fill it in or delete the row.")
         texts.append(text)
         labels.append(" ".join(label.split()))
-    return texts, unify_spellings(labels)
+    labels = unify_spellings(labels)
+    # People also number the columns of a file that has a header. It shows as a label used once.
+    is_numbered = text_column.isdecimal() and label_column.isdecimal()
+    lonely = [label for label, count in Counter(labels).items() if count == 1]
+    if is_numbered and len(labels) > 3 and lonely == labels[:1]:
+        note(f"Took the first row for a header, because no other has the label {labels[0]!r}.")
+        return texts[1:], labels[1:]
+    return texts, labels
+
+
+def read_columns(path: Path, columns: list[str], encoding: str | None) -> list[Row]:
+    """Return the cells in `columns` of the rows that have a text, which is the first column."""
+    columns = [fold(column) for column in columns]
+    # The default limit is shorter than a long document. This one fits a C long on Windows.
+    csv.field_size_limit(2**31 - 1)
+    content = unicodedata.normalize("NFC", read_text(path, encoding))
+    if not content.strip():
+        raise TableError("is empty.")
+    lines = io.StringIO(content, newline=None).readlines()
+    separator, start, header = find_layout(lines, columns)
+    positions = [position_of(column, header) for column in columns]
+    if len(set(positions)) < len(positions):
+        raise TableError("--text-column and --label-column name the same column.")
+    named_width = max((index + 1 for index, name in enumerate(header) if name), default=len(header))
+
+    rows, blank_lines = [], []
+    for line, cells in split_rows(lines, separator, start, max(positions) + 1):
+        if len(cells) > len(header) and any(cells[named_width:]):
+            raise TableError(
+                f"line {line} has {len(cells)} cells, but the table has {len(header)} columns. "
+                f"Put double quotes round any text that contains {separator!r}."
+            )
+        chosen = [cells[position] if position < len(cells) else "" for position in positions]
+        # Files that were joined end to end repeat their header.
+        is_header = any(header) and all(
+            fold(cell) == header[position] for cell, position in zip(chosen, positions, strict=True)
+        )
+        if is_header or not any(cells):
+            continue
+        if chosen[0]:
+            rows.append((line, chosen))
+        else:
+            blank_lines.append(line)
+    if blank_lines:
+        count = "1 row" if len(blank_lines) == 1 else f"{len(blank_lines)} rows"
+        note(f"Skipped {count} with no text, starting at line {blank_lines[0]}.")
+    return rows
 
 
 def read_text(path: Path, encoding: str | None) -> str:
     try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise TableError(f"cannot be read: {error.strerror}.") from error
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = file.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise TableError(f"cannot be read: {getattr(error, 'strerror', '') or error}.") from error
     try:
         text = content.decode(encoding) if encoding else decode(content)
     except LookupError as error:
@@ -82,76 +106,113 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 
 def decode(content: bytes) -> str | None:
-    matches = import_extra("charset_normalizer", "example").from_bytes(
-        content,
-        cp_isolation=ENCODINGS,
-        # Neither odd punctuation nor a document's language should count against an encoding.
-        threshold=math.inf,
-        language_threshold=math.inf,
-        preemptive_behaviour=False,
+    if not content:
+        return ""
+    result = import_extra("bs4", "example").UnicodeDammit(
+        content, user_encodings=["utf-8", "windows-1252"]
     )
-    # Its own ranking samples the file, and so can miss the few accents that prove it UTF-8.
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None:
+    if result.contains_replacement_characters:
         return None
-    if match.encoding == "cp1252" and not content.isascii():
-        # Nearly any bytes are valid in this encoding, so the user should know that it is a guess.
-        print("Read as Windows-1252. If words look wrong, pass --encoding.", file=sys.stderr)
-    return str(match)
+    if not result.original_encoding.startswith("utf"):
+        # Nearly any bytes are valid in a code page, so the user should know that it is a guess.
+        note(f"Read as {result.original_encoding.title()}. If words look wrong, pass --encoding.")
+    return result.unicode_markup
 
 
-def find_header(lines: list[str], columns: list[str]) -> tuple[str, int]:
-    """Return the separator, and the index of the line where a row names both columns."""
+def find_layout(lines: list[str], columns: list[str]) -> tuple[str, int, list[str]]:
+    """Return the separator, the index of the table's first line, and each column's name.
+
+    With no header, the names are empty.
+    """
+    # A header can name its columns with numbers too, as pandas does by default.
+    names = [column for column in columns if not column.isdecimal()]
+    wanted, searched = (names, ROWS_SEARCHED) if names else (columns, 1)
     candidates = []
     for separator in SEPARATORS:
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         index = 0
-        for cells in islice(reader, ROWS_SEARCHED_FOR_HEADER):
-            names = [fold(cell) for cell in cells if cell.strip()]
-            missing = [column for column in columns if column not in names]
-            if not missing:
-                return separator, index
-            if names:
+        for cells in islice(reader, searched):
+            header = [fold(cell) for cell in cells]
+            found = [name for name in header if name]
+            missing = [column for column in wanted if column not in found]
+            if not missing and (names or all(map(str.isdecimal, found))):
+                return separator, index, header
+            if found:
                 # The likeliest header has one of the columns, or else is the first split row.
-                candidates.append((len(missing), len(names) < 2, index, missing, names))
+                candidates.append((len(missing), len(found) < 2, index, missing, found))
             index = reader.line_num
-    if not candidates:
-        raise TableError("is empty.")
-    *_, index, missing, names = min(candidates)
-    found = textwrap.shorten(", ".join(map(repr, names)), 150, placeholder=" ...")
+    if not names:
+        separator, width = find_separator(lines)
+        return separator, 0, [""] * width
+    *_, index, missing, found = min(candidates)
+    listed = textwrap.shorten(", ".join(map(repr, found)), 150, placeholder=" ...")
     raise TableError(
-        f"has no column named {' or '.join(map(repr, missing))}; line {index + 1} has {found}. "
-        "Name the header's columns with --text-column and --label-column."
+        f"has no column named {' or '.join(map(repr, missing))}; line {index + 1} has {listed}. "
+        "Name the columns with --text-column and --label-column, or give their numbers if "
+        "there is no header."
     )
 
 
-def split_rows(
-    lines: list[str], separator: str, start: int, *, quoted: bool = True
-) -> list[tuple[int, list[str]]]:
-    """Return each row's first line number and its cells, from the line at index `start`."""
+def find_separator(lines: list[str]) -> tuple[str, int]:
+    """Return the separator that cuts the first rows most evenly, and their number of cells."""
+    candidates = []
+    for separator in SEPARATORS:
+        for quoting in [csv.QUOTE_MINIMAL, csv.QUOTE_NONE][: 1 + (separator in SELDOM_QUOTED)]:
+            reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
+            widths = Counter(map(len, islice(filter(None, reader), ROWS_SEARCHED)))
+            for width, count in widths.most_common(1):
+                candidates.append((count / widths.total() if width > 1 else 0, separator, width))
+    _, separator, width = max(candidates, key=lambda candidate: candidate[0])
+    return separator, width
+
+
+def position_of(column: str, header: list[str]) -> int:
+    if header.count(column) > 1:
+        raise TableError(f"the header has {header.count(column)} columns named {column!r}.")
+    if column in header:
+        return header.index(column)
+    if not 1 <= int(column) <= len(header):
+        raise TableError(f"has no column {column}: its columns are numbered 1 to {len(header)}.")
+    return int(column) - 1
+
+
+def split_rows(lines: list[str], separator: str, start: int, needed_width: int) -> list[Row]:
+    """Return the rows from the line at index `start`, whether or not the file quotes its cells."""
+    # A file that quotes neighbouring cells in its first row is quoted throughout.
+    may_be_unquoted = separator in SELDOM_QUOTED and f'"{separator}"' not in lines[start]
     reader = csv.reader(
         lines[start:],
         delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
         # Otherwise an unclosed quote silently swallows the rows after it.
         strict=True,
     )
-    rows = []
-    line = start + 1
+    rows, swallows_rows = [], []
+    first = start
     try:
         for cells in reader:
-            rows.append((line, [cell.strip() for cell in cells]))
-            line = start + reader.line_num + 1
+            rows.append((first + 1, [cell.strip() for cell in cells]))
+            last = start + reader.line_num - 1
+            if last > first:
+                # A text of several lines starts or ends part way through its row. Two stray
+                # quotation marks enclose separators, and their lines are both whole rows.
+                ends = [lines[index].lstrip(separator).split(separator) for index in (first, last)]
+                encloses_separator = any(separator in cell for cell in cells)
+                swallows_rows.append(encloses_separator and min(map(len, ends)) >= needed_width)
+            first = last + 1
     except csv.Error as error:
-        # Many TSV files have no quoting, so a quotation mark is part of the text.
-        if quoted and separator == "\t" and '"' not in lines[start]:
-            return split_rows(lines, separator, start, quoted=False)
-        raise TableError(
-            f"line {line} has a quoted cell that is not closed, or has more after its closing "
-            'quote. Inside quotes, write a quotation mark as "".'
-        ) from error
-    return rows
+        if not may_be_unquoted:
+            raise TableError(
+                f"line {first + 1} has a quoted cell that is not closed, or has more after its "
+                'closing quote. Inside quotes, write a quotation mark as "".'
+            ) from error
+    else:
+        if not (may_be_unquoted and swallows_rows and all(swallows_rows)):
+            return rows
+    return [
+        (number, [cell.strip() for cell in line.split(separator)])
+        for number, line in enumerate(lines[start:], start + 1)
+    ]
 
 
 def unify_spellings(labels: list[str]) -> list[str]:
@@ -165,3 +226,7 @@ def unify_spellings(labels: list[str]) -> list[str]:
 def fold(name: str) -> str:
     """Return `name` without the differences of case, spacing and width that people don't notice."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -2,51 +2,41 @@
 
 import argparse
 import io
-import math
 import sys
-import textwrap
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from labelled_table import TableError, read_table
+import report
+from labelled_table import TableError, read_columns, read_table
+from model_file import load_model, save_model
+from scipy.sparse import sparray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
+from words import split_words
 
 from multilogit import SoftmaxRegressionCV
-from multilogit._extras import import_extra
-from multilogit.inspection import explain, top_features
-from multilogit.metrics import calibration_error, neg_log_loss_scorer
-from multilogit.plots import ReliabilityDisplay
 
 CORPUS = Path(__file__).resolve().parent.parent / "data" / "topics.csv"
-SENTENCES = [
-    "voters go to the polls as the election vote begins",
-    "game server crashed during finals",
-]
 FEWEST_ROWS = 20
-BAR_WIDTH = 30
-TOPICS_SHOWN = 6
-WORDS_SHOWN = 6
 
 
 def main(command_line: Sequence[str] | None = None) -> None:
     options = parse_options(command_line)
     try:
-        run(options)
+        (classify if options.load_model else train)(options)
     except TableError as error:
         sys.exit(f"{options.data}: {error}")
     except ImportError as error:
         sys.exit(str(error))
 
 
-def run(options: argparse.Namespace) -> None:
+def train(options: argparse.Namespace) -> None:
     texts, labels = read_table(
         options.data, options.text_column, options.label_column, options.encoding
     )
@@ -54,8 +44,8 @@ def run(options: argparse.Namespace) -> None:
     train_texts, test_texts, train_labels, test_labels = train_test_split(
         texts, labels, test_size=0.25, stratify=labels, random_state=0
     )
-    if not any(map(CountVectorizer().build_analyzer(), train_texts)):
-        raise TableError("has no words of two or more letters to train on. Check --text-column.")
+    if not any(map(split_words, train_texts)):
+        raise TableError("has no words to train on. Check --text-column.")
     print(
         f"{len(texts)} documents, {len(set(labels))} topics: "
         f"training on {len(train_texts)}, holding out {len(test_texts)}."
@@ -63,48 +53,63 @@ def run(options: argparse.Namespace) -> None:
     if options.data == CORPUS:
         print("The corpus is model-written and model-labelled: an illustration, not a benchmark.")
 
-    model = make_pipeline(CountVectorizer(), SoftmaxRegressionCV()).fit(train_texts, train_labels)
-    print(f"Cross-validation chose C = {model[-1].C_:.3g}", end=" ")
-    print(f"and a temperature of {model[-1].temperature_:.3g}.")
-    models = {
-        "multilogit": model,
-        "scikit-learn default": fit_baseline(train_texts, train_labels),
-    }
+    # With raw counts, long documents and words such as "the" would drown the rest.
+    vectorizer = TfidfVectorizer(analyzer=split_words, sublinear_tf=True)
+    X_train, X_test = vectorizer.fit_transform(train_texts), vectorizer.transform(test_texts)
+    search = SoftmaxRegressionCV().fit(X_train, train_labels)
+    model = make_pipeline(vectorizer, search)
+    print(f"Cross-validation chose C = {search.C_:.3g}", end=" ")
+    print(f"and a temperature of {search.temperature_:.3g}.")
+    if options.save_model:
+        save_model(model, options.save_model)
+        print(f"Saved the model to {options.save_model}")
 
-    # With much under 30 rows, a bin's accuracy is mostly noise.
-    bin_count = min(max(len(test_texts) // 30, 2), 15)
-    print_scores(models, test_texts, test_labels, bin_count)
+    models = {"multilogit": search, "scikit-learn default": fit_baseline(X_train, train_labels)}
+    report.print_scores(models, X_test, test_labels)
     seen = set(train_texts)
     if repeats := sum(text in seen for text in test_texts):
         print(f"Held-out rows that repeat a training text, which flatters both models: {repeats}.")
 
     sentences = options.sentences
-    if not sentences and options.data == CORPUS:
-        sentences = SENTENCES
-        print("\nA clear sentence and an ambiguous one. Some of the corpus was written with the")
-        print("second one's words in mind, so it illustrates the output and proves nothing.")
-    elif not sentences:
-        confidence = model.predict_proba(test_texts).max(axis=1)
-        sentences = [test_texts[confidence.argmax()], test_texts[confidence.argmin()]]
-        print("\nThe held-out documents with the highest and the lowest confidence.")
+    if not sentences:
+        # The lowest confidence would often pick a document with no known word.
+        runner_up, best = np.sort(search.predict_proba(X_test))[:, -2:].T
+        clear, ambiguous = best.argmax(), runner_up.argmax()
+        sentences = [test_texts[clear], test_texts[ambiguous]]
+        print("\nThe clearest held-out document, and the one most torn between two topics.")
+        print(f"Their labels are {test_labels[clear]} and {test_labels[ambiguous]}.")
     for sentence in sentences:
-        # The table's texts are in this form too.
-        print_prediction(model, unicodedata.normalize("NFC", sentence))
+        report.print_prediction(model, sentence)
 
     print("\nEach topic's top words")
-    print_top_words(model)
-    save_reliability(models, test_texts, test_labels, bin_count, options.figure)
+    report.print_top_words(model)
+    report.save_figure(models, X_test, test_labels, options.figure)
     print(f"\nSaved the reliability diagram to {options.figure}")
+
+
+def classify(options: argparse.Namespace) -> None:
+    model = load_model(options.load_model)
+    texts = list(options.sentences)
+    if options.data:
+        rows = read_columns(options.data, [options.text_column], options.encoding)
+        texts += [text for _, (text,) in rows]
+        if not rows:
+            raise TableError("has no text to classify.")
+    for text in texts:
+        report.print_prediction(model, text)
 
 
 def parse_options(command_line: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sentences", nargs="*", help="sentences to classify, each in quotes")
     parser.add_argument(
-        "--data", type=Path, default=CORPUS, help="a CSV or TSV file with a header to train on"
+        "--data",
+        type=Path,
+        help="a CSV or TSV file, which may be gzipped, to train on; with --load-model, to classify",
     )
-    parser.add_argument("--text-column", default="text", help="default: %(default)s")
-    parser.add_argument("--label-column", default="label", help="default: %(default)s")
+    column_help = "a name in the header, or a number counted from 1 (default: %(default)s)"
+    parser.add_argument("--text-column", default="text", help=column_help)
+    parser.add_argument("--label-column", default="label", help=column_help)
     parser.add_argument(
         "--encoding", help="such as cp1251; UTF-8, UTF-16 and Windows-1252 are found without it"
     )
@@ -114,7 +119,21 @@ def parse_options(command_line: Sequence[str] | None) -> argparse.Namespace:
         default=Path("reliability.png"),
         help="where to save the reliability diagram (default: %(default)s)",
     )
-    return parser.parse_intermixed_args(command_line)
+    saving = parser.add_mutually_exclusive_group()
+    saving.add_argument("--save-model", type=Path, metavar="FILE", help="save the trained model")
+    saving.add_argument(
+        "--load-model", type=Path, metavar="FILE", help="classify with a saved model; don't train"
+    )
+    options = parser.parse_intermixed_args(command_line)
+    if not options.load_model:
+        options.data = options.data or CORPUS
+    elif not (options.sentences or options.data):
+        parser.error("--load-model needs sentences to classify, or a file of them in --data")
+    if options.save_model:
+        for option in ("data", "figure"):
+            if options.save_model.resolve() == getattr(options, option).resolve():
+                parser.error(f"--save-model and --{option} name the same file")
+    return options
 
 
 def check_labels(labels: list[str]) -> None:
@@ -130,102 +149,22 @@ def check_labels(labels: list[str]) -> None:
             f"{4 * len(counts)} needed. Add rows, or check --label-column."
         )
     if lonely := [label for label, count in counts.items() if count == 1]:
+        listed = report.shorten(", ".join(map(repr, lonely)), 120)
         raise TableError(
-            f"has only one row labelled {shorten(', '.join(map(repr, lonely)))}. Each label "
-            "needs two or more: add rows, correct the spelling or delete the row."
+            f"has only one row labelled {listed}. Each label needs two or more: "
+            "add rows, correct the spelling or delete the row."
         )
 
 
-def fit_baseline(texts: list[str], labels: list[str]) -> Pipeline:
-    baseline = make_pipeline(CountVectorizer(), LogisticRegression())
+def fit_baseline(X: sparray, labels: list[str]) -> LogisticRegression:
+    baseline = LogisticRegression()
     with warnings.catch_warnings():
         # Its advice is about settings that this script's user cannot change.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        baseline.fit(texts, labels)
-    if baseline[-1].n_iter_.max() >= baseline[-1].max_iter:
+        baseline.fit(X, labels)
+    if baseline.n_iter_.max() >= baseline.max_iter:
         print("scikit-learn's default stopped at its iteration limit, before converging.")
     return baseline
-
-
-def print_scores(
-    models: dict[str, Pipeline], texts: list[str], labels: list[str], bin_count: int
-) -> None:
-    print(f"\n{'Held out':<22}{'accuracy':>9}{'log loss':>10}{'calibration error':>19}")
-    for name, model in models.items():
-        accuracy = model.score(texts, labels)
-        loss = -neg_log_loss_scorer(model, texts, labels)
-        error = calibration_error(
-            labels, model.predict_proba(texts), labels=model.classes_, n_bins=bin_count
-        )
-        print(f"  {name:<20}{accuracy:>9.1%}{loss:>10.3f}{error:>19.3f}")
-    # Both at their widest, for an accuracy of one half, so that a perfect score hides no doubt.
-    margin = 1.96 * math.sqrt(0.25 / len(texts))
-    chance_error = 0.4 * math.sqrt(bin_count / len(texts))
-    caution = (
-        f"{len(texts)} rows can show only so much: each accuracy is uncertain by up to "
-        f"{100 * margin:.1f} points either way (95%), and chance alone gives a perfectly "
-        f"calibrated model an error of up to about {chance_error:.2f} over these {bin_count} bins."
-    )
-    print(textwrap.fill(caution, 80))
-
-
-def print_prediction(model: Pipeline, sentence: str) -> None:
-    print(f'\n"{shorten(sentence)}"')
-    has_known_word = model[0].transform([sentence]).nnz > 0
-    if not has_known_word:
-        print("  No known word: these probabilities come from the intercepts alone.")
-    probabilities = model.predict_proba([sentence])[0]
-    ranking = np.argsort(-probabilities, kind="stable")
-    shown, rest = ranking[:TOPICS_SHOWN], ranking[TOPICS_SHOWN:]
-    rows = [(str(model.classes_[column]), probabilities[column]) for column in shown]
-    if len(rest):
-        rows.append((f"({len(rest)} more)", probabilities[rest].sum()))
-    width = max(len(topic) for topic, _ in rows)
-    for topic, probability in rows:
-        bar = "#" * round(BAR_WIDTH * probability)
-        # Rounding would claim a certainty that the model does not have.
-        share = ">99.9%" if probability > 0.999 else f"{probability:.1%}"
-        print(f"  {topic:<{width}} {share:>6} {bar}".rstrip())
-    if not has_known_word:
-        return
-    # The runner-up is worth explaining only when it is a real contender.
-    contenders = ranking[:2] if probabilities[ranking[1]] >= 0.1 else ranking[:1]
-    for topic in model.classes_[contenders]:
-        (explanation,) = explain(model, sentence, label=topic)
-        pairs = zip(explanation.features, explanation.contributions, strict=True)
-        words = [f"{word} {contribution:+.2f}" for word, contribution in pairs]
-        print(f"  Words behind {topic}: {', '.join(words[:WORDS_SHOWN]) or '(none)'}")
-
-
-def print_top_words(model: Pipeline) -> None:
-    width = max(len(topic) for topic in model.classes_)
-    for topic, pairs in top_features(model, n=8).items():
-        print(f"  {topic:<{width}}  {', '.join(word for word, _ in pairs) or '(none)'}")
-
-
-def save_reliability(
-    models: dict[str, Pipeline], texts: list[str], labels: list[str], bin_count: int, path: Path
-) -> None:
-    # Unlike pyplot, a bare Figure needs no screen.
-    figure_module = import_extra("matplotlib.figure", "example")
-    figure = figure_module.Figure(figsize=(5.6, 6.2), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    for name, model in models.items():
-        ReliabilityDisplay.from_estimator(
-            model, texts, labels, n_bins=bin_count, name=name, ax=axes
-        )
-    figure.suptitle(f"Reliability on {len(texts)} held-out documents")
-    try:
-        # Without a format, matplotlib would add a suffix to a name that has none.
-        figure.savefig(path, dpi=130, format=path.suffix[1:] or "png")
-    except (OSError, ValueError) as error:
-        sys.exit(f"Cannot save the figure: {error}. Choose another path with --figure.")
-
-
-def shorten(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 120 else f"{line[:117]}..."
 
 
 if __name__ == "__main__":

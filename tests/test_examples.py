@@ -1,8 +1,11 @@
 """The topic example, the tables that it reads, and the notebook."""
 
 import csv
+import gzip
 import io
 import os
+import pickle
+import random
 import re
 import subprocess
 import sys
@@ -11,9 +14,11 @@ from importlib import import_module
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import pytest
+import skops.io
 from nbclient import NotebookClient
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
@@ -79,14 +84,15 @@ def error_line(example, *arguments):
 
 
 def prediction(output, sentence):
-    block = output.partition(f'"{sentence}"\n')[2].partition("\n\n")[0]
+    wrapped = r"\s+".join(map(re.escape, sentence.split())).replace(r"\-", r"-\s*")
+    block = re.split(f'"{wrapped}"\n', output)[1].partition("\n\n")[0]
     shares = re.findall(r"^  (.+?) +>?([\d.]+)%", block, re.MULTILINE)
     return {topic: float(share) / 100 for topic, share in shares}, block
 
 
 def test_default_run(example, tmp_path):
     output = subprocess.run(
-        [sys.executable, "-W", "error", "-W", "ignore::DeprecationWarning", example.__file__],
+        [sys.executable, "-W", "error", example.__file__],
         check=True,
         stdout=subprocess.PIPE,
         text=True,
@@ -100,10 +106,10 @@ def test_default_run(example, tmp_path):
         texts, labels = zip(*list(csv.reader(file))[1:], strict=True)
     X, X_test, y, y_test = train_test_split(texts, labels, stratify=labels, random_state=0)
     for name, estimator in [
-        ("multilogit", SoftmaxRegressionCV()),
         ("scikit-learn default", LogisticRegression()),
+        ("multilogit", SoftmaxRegressionCV()),
     ]:
-        model = make_pipeline(CountVectorizer(), estimator).fit(X, y)
+        model = make_pipeline(TfidfVectorizer(sublinear_tf=True), estimator).fit(X, y)
         probabilities = model.predict_proba(X_test)
         expected = [
             100 * model.score(X_test, y_test),
@@ -113,16 +119,16 @@ def test_default_run(example, tmp_path):
         printed = re.search(rf"{name} +([\d.]+)% +([\d.]+) +([\d.]+)", output).groups()
         assert list(map(float, printed)) == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
-    clear, ambiguous = example.SENTENCES
-    assert not any(sentence in text.lower() for sentence in example.SENTENCES for text in texts)
-    shares, block = prediction(output, clear)
-    assert shares["politics"] > 0.9
-    assert re.search(r"Words behind politics: .*election \+", block)
+    runner_up, best = np.sort(probabilities)[:, -2:].T
+    shares, _ = prediction(output, X_test[best.argmax()])
+    assert shares[y_test[best.argmax()]] > 0.99
+    ambiguous = X_test[runner_up.argmax()]
     shares, block = prediction(output, ambiguous)
     assert sum(shares.values()) == pytest.approx(1, abs=0.004)
-    assert min(shares["sports"], shares["technology"]) > 0.2
-    assert re.search(r"Words behind technology: .*server \+", block)
-    assert re.search(r"Words behind sports: .*finals \+", block)
+    for topic in list(shares)[:2]:
+        assert shares[topic] > 0.3
+        words = re.findall(r"(\w+) [+-]\d", re.search(f"Words behind {topic}: .*", block)[0])
+        assert words and set(words) <= set(re.findall(r"\w+", ambiguous.lower()))
     assert re.search(r"^  health +.*patients", output, re.MULTILINE)
 
 
@@ -148,7 +154,94 @@ def test_rare_label_and_repeated_texts(example, capsys):
     output = capsys.readouterr().out
     assert "62 documents, 3 topics" in output
     assert "repeat a training text" in output
-    assert "highest and the lowest confidence" in output
+    assert "most torn between two topics" in output
+
+
+# Three words on sport, three on money, and three that say nothing.
+VOCABULARIES = {
+    "Chinese": "足球 比赛 教练 银行 股票 利率 今天 我们 已经",
+    "Japanese": "サッカー 試合 監督 銀行 株価 金利 きょうは について でした",
+    "Thai": "ฟุตบอล นักกีฬา ประตู ธนาคาร หุ้น ดอกเบี้ย วันนี้ ของ และ",
+    "Bengali": "খেলা ক্রিকেট জুটি টাকা পুঁজি সুদ গুলো দের টিকে",
+    "Hindi": "खेल टीम पारी पैसा पूँजी बैंक वाला में से",
+    "Arabic": "مباراة فريق ملعب مصرف أسهم فائدة وال بال ها",
+    "Korean": "축구 경기 감독 은행 주식 금리 에서 으로 입니다",
+    "mixed": "NBA 比赛 ประตู ETF 株価 টাকা 今天 และ 에서",
+}
+
+
+@pytest.mark.parametrize("language", VOCABULARIES)
+def test_any_script_is_classified(example, capsys, language):
+    """No two texts share a whole run of letters, so only pieces of one can tell the topic."""
+    words = VOCABULARIES[language].split()
+    generator = random.Random(0)
+    rows = {}
+    while len(rows) < 80:
+        label = generator.choice(["体育", "অর্থ"])
+        parts = generator.choices(words[:3] if label == "体育" else words[3:6], k=2)
+        parts += generator.choices(words[6:], k=3)
+        rows["".join(generator.sample(parts, 5))] = label
+    example.main(["--data", str(save(table([HEADER, *rows.items()]))), "--figure", "figure.svg"])
+    assert float(re.search(r"multilogit +([\d.]+)%", capsys.readouterr().out)[1]) >= 95
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("iPhone手机", "iphone 手 机 手机"),
+        ("বাংলাদেশ", "বাংলাদেশ বাংলা লাদে দেশ বাংলাদে লাদেশ"),
+        ("माँ", "माँ"),
+        ("Выборы в Москве", "выборы москве"),
+        ("ＣＡＦＥ\N{COMBINING ACUTE ACCENT} foot\N{SOFT HYPHEN}ball", "café football"),
+    ],
+)
+def test_terms(example, text, terms):
+    assert example.split_words(text) == terms.split()
+
+
+def test_english_is_split_as_scikit_learn_splits_it(example):
+    texts, _ = example.read_table(example.CORPUS)
+    texts += [text for text, _ in ROWS]
+    assert list(map(example.split_words, texts)) == list(
+        map(CountVectorizer().build_analyzer(), texts)
+    )
+
+
+def test_a_saved_model_classifies_as_the_trained_one(example, capsys):
+    save(table([HEADER, *PETS, ["小猫", "$cat^$"], ["小猫睡觉", "$cat^$"], ["猫", "$cat^$"]]))
+    sentences = ["a purring kitten", "猫, puppy"]
+    example.main(["--data", "table.csv", "--save-model", "pets.model", *sentences])
+    trained = capsys.readouterr().out
+    save(table([["text"], [sentences[1]]]))
+    command = ["--load-model", "pets.model", sentences[0], "--data", "table.csv"]
+    loaded = subprocess.check_output(
+        [sys.executable, "-X", "utf8", "-W", "error", example.__file__, *command], encoding="utf-8"
+    )
+    assert "training on" not in loaded
+    assert prediction(loaded, sentences[0])[0]["$cat^$"] > 0.7
+    for sentence in sentences:
+        assert prediction(loaded, sentence)[1].rstrip() == prediction(trained, sentence)[1]
+
+
+def test_only_a_saved_model_is_opened(example):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, ("ran",)
+
+    foreign = make_pipeline(CountVectorizer(analyzer=os.mkdir), SoftmaxRegressionCV())
+    for content in (b"", pickle.dumps(Payload()), skops.io.dumps([1]), skops.io.dumps(foreign)):
+        assert "is not a model" in error_line(example, "--load-model", str(save(content)), "ran")
+    assert not Path("ran").exists()
+    assert "cannot be read" in error_line(example, "--load-model", "absent", "kitten")
+
+
+def test_saving_never_replaces_the_table(example, capsys):
+    content = save(table([HEADER, *PETS])).read_bytes()
+    with pytest.raises(SystemExit):
+        example.main(["--data", "table.csv", "--save-model", "./table.csv"])
+    assert "name the same file" in capsys.readouterr().err
+    assert Path("table.csv").read_bytes() == content
+    assert "Cannot save" in error_line(example, "--data", "table.csv", "--save-model", "absent/m")
 
 
 def test_smallest_table_with_most_labels(example, capsys):
@@ -199,9 +292,61 @@ def test_very_long_document(example):
     assert read(example, table([HEADER, *rows])) == rows
 
 
-def test_tab_separated_without_quoting(example):
-    rows = [['"Never" she said', "a"], ['"Unclosed', "b"], ["Plain", "a"]]
-    assert read(example, "\n".join(map("\t".join, [HEADER, *rows]))) == rows
+@pytest.mark.parametrize("separator", "\t|")
+@pytest.mark.parametrize("order", ["text label", "label text", "id text label", "label text id"])
+@pytest.mark.parametrize("has_header", [True, False])
+def test_quoted_and_unquoted_tables_lose_no_row(example, separator, order, has_header):
+    """Texts that start or end with a quotation mark, in every mix, as two kinds of writer save."""
+    names = order.split()
+    numbers = {f"{name}_column": str(names.index(name) + 1) for name in HEADER}
+    options = {} if has_header else numbers
+    unquoted = ['"Open', 'a 12"', '"Never" she said', "plain, simple", 'the "best" one', '"']
+    generator = random.Random(0)
+    for _ in range(40):
+        for texts in (unquoted, [*unquoted, "two\nlines", f"code:\n{separator}indented"]):
+            rows = [[generator.choice(texts), label] for label in "abab"]
+            cells = [
+                [{"id": "7", "text": text, "label": label}[name] for name in names]
+                for text, label in rows
+            ]
+            cells = [names] * has_header + cells
+            if texts is unquoted:
+                found = read(example, "\n".join(map(separator.join, cells)), **options)
+            else:
+                found = read(example, table(cells, delimiter=separator), **options)
+            assert found == rows
+
+
+def test_blank_texts_are_skipped_and_counted(example, capsys):
+    rows = [HEADER, ROWS[0], ["", "sports"], ["", ""], [" \n", "lonely"], *ROWS[1:]]
+    assert read(example, table(rows)) == ROWS
+    assert capsys.readouterr().err == "Skipped 2 rows with no text, starting at line 3.\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_gzipped_table(example, encoding):
+    Path("table.csv.gz").write_bytes(gzip.compress(CLEAN.encode(encoding)))
+    assert list(map(list, zip(*example.read_table(Path("table.csv.gz")), strict=True))) == ROWS
+
+
+def test_damaged_gzip(example):
+    whole = gzip.compress(CLEAN.encode())
+    for content in (CLEAN.encode(), whole[:-20], whole[:10] + b"\xff" * 40):
+        Path("table.csv.gz").write_bytes(content)
+        assert error_line(example, "--data", "table.csv.gz").startswith("table.csv.gz: cannot be")
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("header", [[], [["Class", "Id", "Body"]], [["0", "1", "2"]]])
+def test_columns_by_number(example, separator, header):
+    rows = [[label, "7", text] for text, label in ROWS * 2]
+    content = table([*header, *rows], delimiter=separator)
+    assert read(example, content, text_column="3", label_column="1") == ROWS * 2
+
+
+def test_a_header_of_numbers_is_matched_by_name(example):
+    content = table([["0", "1"], *ROWS])
+    assert read(example, content, text_column="0", label_column="1") == ROWS
 
 
 def test_named_encoding(example):
@@ -221,7 +366,11 @@ FAULTS = [
     ("text,label,Label\na,b,c\n", [], "2 columns named 'label'"),
     (CLEAN + "no label here, \n", [], "line 8 has no label"),
     ("Title\n" + CLEAN + "no label here\n", [], "line 9 has no label"),
-    (CLEAN + ",sports\n", [], "line 8 has no text"),
+    (CLEAN, ["--text-column", "0", "--label-column", "1"], "numbered 1 to 2"),
+    ("a,b\nc,d\n", ["--text-column", "1", "--label-column", "3"], "no column 3"),
+    (CLEAN, ["--label-column", "1"], "name the same column"),
+    (table(ROWS), [], "give their numbers if there is no header"),
+    ('"text"\t"label"\n"unclosed\tb\n', [], "line 2 has a quoted cell"),
     (CLEAN + "one, two,sports\n", [], "line 8 has 3 cells"),
     (CLEAN + '"unclosed,sports\nnext,sports\n', [], "line 8 has a quoted cell"),
     ("text,label\n", [], "too few rows: 0"),
@@ -253,7 +402,7 @@ def test_unwritable_figure(example, figure):
 
 
 def test_a_missing_package_names_the_extra(example, monkeypatch):
-    monkeypatch.setitem(sys.modules, "charset_normalizer", None)
+    monkeypatch.setitem(sys.modules, "bs4", None)
     assert 'pip install ".[example]"' in error_line(example)
 
 
