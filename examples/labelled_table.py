@@ -63,13 +63,13 @@ def read_columns(path: Path, columns: list[str], encoding: str | None) -> list[R
     named_width = max((index + 1 for index, name in enumerate(header) if name), default=len(header))
 
     rows, blank_lines = [], []
-    for line, cells in split_rows(lines, separator, start, max(positions) + 1):
+    for line, cells in split_rows(lines, separator, start, positions):
         if len(cells) > len(header) and any(cells[named_width:]):
             raise TableError(
                 f"line {line} has {len(cells)} cells, but the table has {len(header)} columns. "
                 f"Put double quotes round any text that contains {separator!r}."
             )
-        chosen = [cells[position] if position < len(cells) else "" for position in positions]
+        chosen = pick(cells, positions)
         # Files that were joined end to end repeat their header.
         is_header = any(header) and all(
             fold(cell) == header[position] for cell, position in zip(chosen, positions, strict=True)
@@ -176,7 +176,7 @@ def position_of(column: str, header: list[str]) -> int:
     return int(column) - 1
 
 
-def split_rows(lines: list[str], separator: str, start: int, needed_width: int) -> list[Row]:
+def split_rows(lines: list[str], separator: str, start: int, positions: list[int]) -> list[Row]:
     """Return the rows from the line at index `start`, whether or not the file quotes its cells."""
     # A file that quotes neighbouring cells in its first row is quoted throughout.
     may_be_unquoted = separator in SELDOM_QUOTED and f'"{separator}"' not in lines[start]
@@ -196,9 +196,9 @@ def split_rows(lines: list[str], separator: str, start: int, needed_width: int) 
             if last > first:
                 # A text of several lines starts or ends part way through its row. Two stray
                 # quotation marks enclose separators, and their lines are both whole rows.
-                ends = [lines[index].lstrip(separator).split(separator) for index in (first, last)]
+                ends = [pick(lines[end].split(separator), positions) for end in (first, last)]
                 encloses_separator = any(separator in cell for cell in cells)
-                swallows_rows.append(encloses_separator and min(map(len, ends)) >= needed_width)
+                swallows_rows.append(encloses_separator and all(map(all, ends)))
             first = last + 1
     except csv.Error as error:
         if not may_be_unquoted:
@@ -213,6 +213,10 @@ def split_rows(lines: list[str], separator: str, start: int, needed_width: int) 
         (number, [cell.strip() for cell in line.split(separator)])
         for number, line in enumerate(lines[start:], start + 1)
     ]
+
+
+def pick(cells: list[str], positions: list[int]) -> list[str]:
+    return [cells[position] if position < len(cells) else "" for position in positions]
 
 
 def unify_spellings(labels: list[str]) -> list[str]:
