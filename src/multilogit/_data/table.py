@@ -95,7 +95,7 @@ class LocalTable(Table):
         if given.offsets is not None:
             check_offset_classes(given.offsets, len(encoding.is_present))
             offsets = _from_own_class(given.offsets[:, encoding.is_present], codes, weights)
-        return Targets(codes, weights, offsets)
+        return Targets(codes, weights, offsets, given.clusters)
 
     def rows(self, encoding: Encoding, threads: Threads) -> Rows:
         return LocalRows.split(self.X, self.encoded(encoding), encoding.n_classes, threads)

@@ -18,6 +18,7 @@ class Targets:
     labels: Array  # indices of classes
     weights: Array | None = None
     offsets: Array | None = None  # rows × classes, added to the logits
+    clusters: Array | None = None  # integers, for clustered standard errors
 
     def __len__(self) -> int:
         return len(self.labels)
