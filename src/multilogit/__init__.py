@@ -2,7 +2,17 @@
 
 from multilogit._estimators.cv import SoftmaxRegressionCV
 from multilogit._estimators.plain import SoftmaxRegression
+from multilogit.calibration import adjust_priors
 from multilogit.inference import summary
+from multilogit.paths import regularization_path
 from multilogit.special import log_softmax, softmax
 
-__all__ = ["SoftmaxRegression", "SoftmaxRegressionCV", "log_softmax", "softmax", "summary"]
+__all__ = [
+    "SoftmaxRegression",
+    "SoftmaxRegressionCV",
+    "adjust_priors",
+    "log_softmax",
+    "regularization_path",
+    "softmax",
+    "summary",
+]

@@ -173,6 +173,10 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         model = restatement.classes.with_absent(model)
         self.coef_, self.intercept_ = model.coef, model.intercept
         self.baseline_, self.uses_offset_ = restatement.baseline, uses_offset
+        classes = restatement.classes
+        self.priors_ = self._fitted_priors = np.bincount(
+            classes.present, classes.weights / classes.n_rows, len(classes.labels)
+        )
         self.n_iter_ = np.array([solution.n_iterations], dtype=np.int32)
         self.suboptimality_ = float(solution.suboptimality)
         warn_if_unfinished(solution, self.tol)
