@@ -12,7 +12,10 @@ from benchmarks import report
 from benchmarks.processes import ROOT
 from benchmarks.settings import Settings
 
-SUITES = ("headline", "calibration", "lasso", "scale", "breadth")
+SUITES = (
+    *("everyday", "headline", "lasso", "cliffs", "extensions", "paths"),
+    *("calibration", "inference", "scale", "breadth"),
+)
 PUBLISHED_PAGE = ROOT / "docs" / "performance.md"
 
 
@@ -26,7 +29,7 @@ def parse(command_line: list[str] | None) -> tuple[list[str], Settings]:
     add("--output", type=Path, metavar="PAGE", help="write the tables here, whatever the run")
     add("--peer-python", action="append", default=[], metavar="PATH", help="has rivals; repeatable")
     add("--calibration-cutoff", type=float, metavar="SECONDS", help="default: 120, or 5 if quick")
-    add("--ladder-cutoff", type=float, metavar="SECONDS", help="limit the headline's ladder peers")
+    add("--outsider-cutoff", type=float, metavar="SECONDS", help="for all but the likely winners")
     options = parser.parse_intermixed_args(command_line)
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suite {min(unknown)!r}; choose from {', '.join(SUITES)}")
@@ -40,7 +43,7 @@ def parse(command_line: list[str] | None) -> tuple[list[str], Settings]:
         # Resolving the link would lead out of the interpreter's virtual environment.
         peer_pythons=[os.path.abspath(python) for python in options.peer_python],
         calibration_cutoff=options.calibration_cutoff or (5 if options.quick else 120),
-        ladder_cutoff=options.ladder_cutoff or (1 if options.quick else math.inf),
+        outsider_cutoff=options.outsider_cutoff or (1 if options.quick else math.inf),
         page=options.output or (PUBLISHED_PAGE if is_complete else None),
     )
 

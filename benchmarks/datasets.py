@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits, load_iris, load_wine
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from benchmarks.problem import Problem
 
@@ -18,12 +19,22 @@ _PREPARATIONS = {
     "pixels": lambda: FunctionTransformer(lambda X: X / 255),
     "counts": lambda: CountVectorizer(dtype=np.float64),
     "tfidf": TfidfVectorizer,
+    "repeated": lambda: TfidfVectorizer(min_df=2),
     "bigrams": lambda: TfidfVectorizer(ngram_range=(1, 2)),
 }
-_ALIASES = {"fashion": "fashion-pixels", "banking77-embeddings": "banking77_minilm-raw"}
+_ALIASES = {
+    "fashion": "fashion-pixels",
+    "banking77-embeddings": "banking77_minilm-raw",
+    "one-hot": "generated_categories-raw",
+    "agnews-1000-counts": "agnews-counts",
+    "newsgroups-3000-tfidf": "newsgroups-repeated",
+}
+_SAMPLE_SIZES = {"agnews-1000-counts": 1_000, "newsgroups-3000-tfidf": 3_000}
 _BUILT_IN = {
     "iris": lambda: load_iris(return_X_y=True),
     "wine": lambda: load_wine(return_X_y=True),
+    "cancer": lambda: load_breast_cancer(return_X_y=True),
+    "generated_categories": lambda: generated_categories(30_000, (5, 12, 40, 200), 4),
     "digits": lambda: load_digits(return_X_y=True),
     "generated_table": lambda: generated_table(20_000, 50, 10),
     "generated_text": lambda: generated_text(4_000, 8),
@@ -45,6 +56,8 @@ def load(name: str, folder: Path | None, C: float = 1.0, *, with_test: bool = Fa
             train = np.sort(train) if order else train
     else:
         train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    if name in _SAMPLE_SIZES:
+        train = train[np.random.default_rng(0).permutation(len(train))[: _SAMPLE_SIZES[name]]]
 
     def part(index: np.ndarray) -> Any:
         return rows[index] if rows.dtype == object else rows[index].astype(np.float64)
@@ -90,14 +103,37 @@ def generated_table(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.nda
     return X, y
 
 
-def generated_text(n_documents: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Documents of Zipf-distributed words, a few of them ranked in their class's own order."""
+def generated_categories(n_rows: int, levels: tuple[int, ...], n_classes: int) -> tuple[Any, Any]:
+    """Categories of uneven frequency, one-hot without first levels, and two numeric columns."""
     random = np.random.default_rng(0)
-    n_words = 20_000
+    shares = [1 / np.arange(1, count + 1) ** 0.5 for count in levels]
+    codes = np.column_stack([random.choice(len(s), n_rows, p=s / s.sum()) for s in shares])
+    dummies = OneHotEncoder(drop="first").fit_transform(codes)
+    X = sparse.hstack([dummies, random.normal(size=(n_rows, 2))], "csr")
+    logits = X @ random.normal(scale=0.3, size=(X.shape[1], n_classes))
+    return X, (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+
+
+def generated_text(n_documents: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    words, ends, y = _generated_words(n_documents, 20_000, n_classes)
+    pieces = np.split(words, ends[:-1])
+    return np.array([" ".join(f"w{word}" for word in piece) for piece in pieces], dtype=object), y
+
+
+def generated_tfidf(n_documents: int, n_words: int, n_classes: int) -> tuple[Any, np.ndarray]:
+    words, ends, y = _generated_words(n_documents, n_words, n_classes)
+    indices = words.astype(np.int32), np.r_[0, ends].astype(np.int32)  # as a vectorizer's are
+    counts = sparse.csr_array((np.ones(len(words)), *indices), (len(y), n_words))
+    counts.sum_duplicates()
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def _generated_words(n_documents: int, n_words: int, n_classes: int) -> tuple[np.ndarray, ...]:
+    """Zipf-distributed words, a few ranked in their class's own order; documents' ends; labels."""
+    random = np.random.default_rng(0)
     chances = 1 / np.arange(5, n_words + 5)
     y = random.permutation(n_documents) % n_classes
     lengths = 5 + random.geometric(1 / 50, n_documents)
     words = random.choice(n_words, lengths.sum(), p=chances / chances.sum())
     shifts = np.repeat(y + 1, lengths) * 97 * (random.random(len(words)) < 0.15)
-    pieces = np.split((words + shifts) % n_words, np.cumsum(lengths)[:-1])
-    return np.array([" ".join(f"w{word}" for word in piece) for piece in pieces], dtype=object), y
+    return (words + shifts) % n_words, np.cumsum(lengths), y

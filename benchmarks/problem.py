@@ -1,25 +1,30 @@
 """A problem, and the one float64 objective by which every library's fit is judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
 Solution = tuple[np.ndarray, np.ndarray]
+# A fit has arrived once it is this near the optimum, relatively.
+TOLERANCE = 1e-6
 
 
 @dataclass
 class Problem:
-    """Rows with labels coded 0, 1, ..., a penalty, and perhaps weights or a test split."""
+    """Rows with labels coded 0, 1, ..., a penalty or a path `Cs`, and perhaps a test split."""
 
     X: Any
     y: np.ndarray
     C: float = 1.0
     l1_ratio: float = 0.0
     weights: np.ndarray | None = None
+    offset: np.ndarray | None = None
+    grouped: bool = False
+    Cs: np.ndarray | None = None
     X_test: Any = None
     y_test: np.ndarray | None = None
 
@@ -34,13 +39,23 @@ class Problem:
     def objective(self, coefficients: np.ndarray, intercepts: np.ndarray) -> float:
         coefficients = np.asarray(coefficients, dtype=np.float64)
         logits = self.X @ coefficients.T + intercepts
+        if self.offset is not None:
+            logits += self.offset.reshape(logits.shape)
         if logits.shape[1] == 1:
             logits = np.hstack([np.zeros_like(logits), logits])
         losses = logsumexp(logits, axis=1) - logits[np.arange(len(logits)), self.y]
-        lasso, ridge = np.abs(coefficients).sum(), np.square(coefficients).sum() / 2
+        sizes = np.linalg.norm(coefficients, axis=0) if self.grouped else np.abs(coefficients)
+        lasso, ridge = sizes.sum(), np.square(coefficients).sum() / 2
         penalty = self.l1_ratio * lasso + (1 - self.l1_ratio) * ridge
         loss = losses.sum() if self.weights is None else losses @ self.weights
         return float(loss + penalty / self.C)
+
+    def objectives(self, coefficients: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        """The objective at each penalty of the path, and infinity at any that was not reached."""
+        values = np.full(len(self.Cs), np.inf)
+        for step, solution in enumerate(zip(coefficients, intercepts, strict=True)):
+            values[step] = replace(self, C=self.Cs[step]).objective(*solution)
+        return values
 
     def objective_of(self, model: Any) -> float:
         return self.objective(model.coef_, model.intercept_)
@@ -54,7 +69,7 @@ class Problem:
                 np.save(folder / f"{name}.npy", value)
 
     @classmethod
-    def load(cls, folder: Path) -> "Problem":
+    def load(cls, folder: Path) -> Self:
         fields = {path.stem: sparse.load_npz(path) for path in folder.glob("*.npz")}
         for path in folder.glob("*.npy"):
             array = np.load(path)

@@ -42,7 +42,7 @@ class Worker:
                 return result
         raise RuntimeError("A benchmark's worker ended; its own error is printed above.")
 
-    def __enter__(self) -> "Worker":
+    def __enter__(self) -> Worker:
         return self
 
     def __exit__(self, *_: object) -> None:

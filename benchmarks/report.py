@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from collections.abc import Iterable
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -49,8 +50,14 @@ def ratio(value: float, is_lower_bound: bool = False) -> str:
     return f"{'≥ ' if is_lower_bound else ''}{value:.{1 if value >= 2 else 2}f}x"
 
 
-def overall(ratios: list[float]) -> str:
-    return f"**{ratio(geometric_mean(ratios))}** by geometric mean, {ratio(min(ratios))} at least"
+def overall(ratios: Iterable[float | None]) -> str:
+    """A row with no ratio, because no peer ran to the end, is left out and counted."""
+    ratios = list(ratios)
+    if not (known := [value for value in ratios if value is not None]):
+        return "not measured"
+    share = f", on {len(known)} of {len(ratios)} rows" if len(known) < len(ratios) else ""
+    mean, least = ratio(geometric_mean(known)), ratio(min(known))
+    return f"**{mean}** by geometric mean, {least} at least{share}"
 
 
 def environment() -> str:

@@ -12,7 +12,7 @@ class Settings:
     only: list[str]
     peer_pythons: list[str]
     calibration_cutoff: float
-    ladder_cutoff: float
+    outsider_cutoff: float
     page: Path | None
 
     def chosen(self, names: Iterable[str]) -> list[str]:

@@ -2,10 +2,8 @@
 
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
-from unittest.mock import patch
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
@@ -36,17 +34,3 @@ def peak_bytes(function: Callable[[], Any]) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-
-
-@contextmanager
-def counting_passes(rows_class: type) -> Iterator[list[None]]:
-    """A list that gains an entry for each pass over the data."""
-    passes: list[None] = []
-    original = rows_class.sum
-
-    def counted(*arguments: Any, **keywords: Any) -> Any:
-        passes.append(None)
-        return original(*arguments, **keywords)
-
-    with patch.object(rows_class, "sum", counted):
-        yield passes

@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 from cyanure.estimators import Classifier
 
 from benchmarks.problem import Problem, Solution
@@ -26,4 +27,4 @@ def fit(problem: Problem, solver: str, tol: float, max_iter: int, threads: int) 
         verbose=False,
     )
     model.fit(problem.X, problem.y)
-    return model.coef_.T, model.intercept_.ravel()
+    return model.coef_.reshape(problem.X.shape[1], -1).T, np.ravel(model.intercept_)

@@ -13,17 +13,23 @@ from sklearn.linear_model._linear_loss import LinearModelLoss
 from benchmarks.problem import Problem, Solution
 
 # These evaluate the whole objective as they go, so they can be stopped exactly at a target.
-WATCHED_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
+WATCHED_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "newton-cd", "newton-cd-gram")
+# A watched solver needs no ladder, unless its tolerance also sets the cost of its inner steps.
+LOOSEST_TOLERANCES = dict.fromkeys(["lbfgs", "newton-cg", "newton-cholesky"], 1e-14)
+LOOSEST_TOLERANCES |= dict.fromkeys(["newton-cd", "newton-cd-gram", "liblinear"], 1e-2)
+# liblinear penalizes the intercept, by this factor less. Our objective still judges it.
+_INTERCEPT_SCALING = 100
 
 
 def fit(problem: Problem, solver: str, tol: float, max_iter: int, threads: int) -> Solution:
     model = LogisticRegression(
-        C=problem.C,
+        alpha=1 / problem.C,
         l1_ratio=problem.l1_ratio,
         solver=solver,
         tol=tol,
         max_iter=max_iter,
         random_state=0,
+        **{"intercept_scaling": _INTERCEPT_SCALING} if solver == "liblinear" else {},
     ).fit(problem.X, problem.y)
     return model.coef_, model.intercept_
 

@@ -14,12 +14,15 @@ import pandas as pd
 import polars as pl
 from scipy import special
 from sklearn.calibration import calibration_curve
+from sklearn.callback import ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from statsmodels.api import GLM, Logit, families
 from threadpoolctl import threadpool_limits
 
 import multilogit
@@ -30,7 +33,7 @@ from benchmarks.rivals.scikit_learn import watch
 from benchmarks.settings import Settings
 from benchmarks.suites.headline import PROBLEMS
 from benchmarks.timing import best_time, peak_bytes
-from multilogit import SoftmaxRegression, metrics
+from multilogit import SoftmaxRegression, SoftmaxRegressionCV, metrics
 
 _Pair = tuple[Callable[[], Any], Callable[[], Any]]
 _ESTIMATORS = (SoftmaxRegression, LogisticRegression)
@@ -60,9 +63,10 @@ def run(settings: Settings) -> list[object]:
     with warnings.catch_warnings():
         # The tables show each fit's distance from the optimum instead.
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The solver 'liblinear' was deprecated")
         for name in settings.chosen(fit_cases := _fit_cases(divisor)):
             fits.add(name, *_compare_fits(fit_cases[name]()))
-        for name in settings.chosen(call_cases := _call_cases(divisor)):
+        for name in settings.chosen(call_cases := _call_cases(divisor) | _feature_cases(divisor)):
             our_call, their_call = call_cases[name]()
             ours, theirs = best_time(our_call)[0], _at_best(their_call)[0]
             calls.add(name, duration(ours), duration(theirs), ratio(theirs / ours))
@@ -134,7 +138,7 @@ def _compare_fits(case: _Fit) -> list[str]:
     problem, X = case.problem, case.container(case.problem.X)
 
     def train(estimator: type, **parameters: Any) -> Any:
-        model = estimator(C=problem.C, **case.parameters, **parameters)
+        model = estimator(alpha=1 / problem.C, **case.parameters, **parameters)
         return model.fit(X, problem.y, sample_weight=problem.weights)
 
     ours, model = best_time(partial(train, SoftmaxRegression))
@@ -199,7 +203,7 @@ def _call_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
 
         def select(estimator: type) -> Any:
             if is_grid:
-                return GridSearchCV(estimator(), {"C": [0.01, 1, 100]}, n_jobs=n_jobs).fit(X, y)
+                return GridSearchCV(estimator(), {"alpha": [0.01, 1, 100]}, n_jobs=n_jobs).fit(X, y)
             return cross_val_score(estimator(), X, y, n_jobs=n_jobs)
 
         for estimator in _ESTIMATORS:
@@ -237,9 +241,86 @@ def _call_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
     return cases | {"text `Pipeline`, fit and predict": text_pipeline, "import": importing}
 
 
+def _feature_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
+    """Options and follow-up calls, each beside the nearest way to it in another library."""
+
+    @cache
+    def table(n_rows: int, n_classes: int = 5) -> tuple[np.ndarray, np.ndarray]:
+        return datasets.generated_table(n_rows // divisor, 20, n_classes)
+
+    def fits(ours: Any, theirs: Any, n_rows: int) -> _Pair:
+        return partial(ours.fit, *table(n_rows)), partial(theirs.fit, *table(n_rows))
+
+    def standardized() -> _Pair:
+        pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+        return fits(SoftmaxRegression(standardize=True), pipeline, 50_000)
+
+    def monitored() -> _Pair:
+        models = (e().set_callbacks(ScoringMonitor(scoring="accuracy")) for e in _ESTIMATORS)
+        return fits(*models, 20_000)
+
+    def search(ours: dict, theirs: dict) -> _Pair:
+        peer = LogisticRegressionCV(scoring="neg_log_loss", **theirs)
+        return fits(SoftmaxRegressionCV(**ours), peer, 5_000)
+
+    def with_offset() -> _Pair:
+        X, y = table(100_000, 2)
+        offset, with_constant = X[:, 0] ** 2 / 10, np.c_[np.ones(len(y)), X]
+        return (
+            partial(SoftmaxRegression(alpha=0).fit, X, y, offset=offset),
+            lambda: GLM(y, with_constant, families.Binomial(), offset=offset).fit(),
+        )
+
+    def path() -> _Pair:
+        (X, y), Cs = table(5_000), np.logspace(-3, 1, 20)
+
+        def counterpart() -> Any:
+            model = LogisticRegression(l1_ratio=1, warm_start=True)
+            return [model.set_params(alpha=1 / C).fit(X, y).coef_.copy() for C in Cs]
+
+        return partial(multilogit.regularization_path, X, y, Cs=Cs), counterpart
+
+    def sparsified() -> _Pair:
+        X, y = datasets.generated_tfidf(100_000 // divisor, 20_000, 2)
+        models = (e(l1_ratio=1).fit(X[:3_000], y[:3_000]).sparsify() for e in _ESTIMATORS)
+        return tuple(partial(model.predict_proba, X) for model in models)
+
+    def sets() -> _Pair:
+        X, y = table(1_000_000)
+        ours, theirs = (
+            e().fit(X[:5_000], y[:5_000]) for e in (SoftmaxRegressionCV, LogisticRegression)
+        )
+        return partial(ours.predict_set, X), lambda: theirs.predict_proba(X) >= 0.05
+
+    def intervals() -> _Pair:
+        X, y = table(100_000, 2)
+        ours = multilogit.summary(SoftmaxRegression(alpha=0).fit(X, y), X, y)
+        with_constant = np.c_[np.ones(len(y)), X]
+        theirs = Logit(y, with_constant).fit(disp=False)
+        return (
+            partial(ours.predict_interval, X),
+            lambda: theirs.get_prediction(with_constant).conf_int(),
+        )
+
+    balanced, mixes = {"class_weight": "balanced"}, [0.5, 1.0]
+    return {
+        "`standardize=True`, beside a `StandardScaler` pipeline": standardized,
+        "a fit with a `ScoringMonitor`": monitored,
+        "the search, with `class_weight`": partial(search, balanced, balanced),
+        "the search, over two `l1_ratio`s": partial(
+            search, {"l1_ratio": mixes}, {"l1_ratios": mixes}
+        ),
+        "`offset`, beside statsmodels' `GLM`": with_offset,
+        "`regularization_path`, beside a loop of warm starts": path,
+        "`predict_proba` after `sparsify`": sparsified,
+        "`predict_set`, beside a threshold on `predict_proba`": sets,
+        "`predict_interval`, beside statsmodels' `get_prediction`": intervals,
+    }
+
+
 def _compare_memory(name: str, settings: Settings) -> tuple[str, str, str]:
-    problem = datasets.load(name, settings.data, PROBLEMS.get(name, 1.0))
+    problem = datasets.load(name, settings.data, PROBLEMS.get(name, [1.0])[0])
     # scikit-learn allocates its whole workspace at the start, so a few iterations show its peak.
-    models = SoftmaxRegression(C=problem.C), LogisticRegression(C=problem.C, max_iter=3)
+    models = SoftmaxRegression(C=problem.C), LogisticRegression(alpha=1 / problem.C, max_iter=3)
     ours, theirs = (peak_bytes(partial(model.fit, problem.X, problem.y)) for model in models)
     return megabytes(ours), megabytes(theirs), ratio(theirs / ours)

@@ -5,7 +5,7 @@ import resource
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,30 +13,56 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import HashingVectorizer
+lazy import dask.array as da
+lazy from distributed import Client, LocalCluster, wait
 
 from benchmarks import datasets
 from benchmarks.problem import Problem
 from benchmarks.processes import Worker
+from benchmarks.profiling import counting_passes
 from benchmarks.report import Table, duration, megabytes, ratio
 from benchmarks.settings import Settings
-from benchmarks.timing import best_time, counting_passes, peak_bytes, timed
+from benchmarks.timing import best_time, peak_bytes, timed
 from benchmarks.worker import time_limit
 from multilogit import SoftmaxRegression
-from multilogit._data.rows import LocalRows
-from multilogit._data.threads import Threads
-from multilogit._training.training import Training
 
 _CUTOFF_SECONDS = 300
 _QUICK_DIVISOR = 25
 
 
 def run(settings: Settings) -> list[object]:
-    jobs = {
-        job.__name__: job
-        for job in (memory_map, dense_memory, predict, hashing, next_word, growth, dask)
+    jobs = (memory_map, dense_memory, predict, hashing, next_word, dask)
+    return [_cases(settings.chosen(job.__name__ for job in jobs), settings), _growth(settings)]
+
+
+def _growth(settings: Settings) -> Table:
+    table = Table(
+        *("Growth", "Rows × columns, classes", "Time", "Times the base's"),
+        *("Peak memory", "Times the base's"),
+    )
+    kinds = {
+        "dense growth": (datasets.generated_table, 50_000, 50),
+        "sparse growth": (datasets.generated_tfidf, 10_000, 20_000),
     }
-    if not (names := settings.chosen(jobs)):
-        return []
+    factors = {"base": 1, "rows": (10, 1, 1), "columns": (1, 10, 1), "classes": (1, 1, 10)}
+    for kind in settings.chosen(kinds):
+        generate, n_rows, n_columns = kinds[kind]
+        shape = np.array([n_rows // (_QUICK_DIVISOR if settings.quick else 1), n_columns, 5])
+        base = None
+        for grown, factor in factors.items():
+            X, y = generate(*shape * factor)
+            fit = partial(SoftmaxRegression().fit, X, y)
+            seconds, peak = best_time(fit)[0], peak_bytes(fit)
+            base = base or (seconds, peak)
+            table.add(
+                f"{kind.split()[0]}, {'' if factor == 1 else 'ten times the '}{grown}",
+                *(Problem(X, y).shape, duration(seconds), ratio(seconds / base[0])),
+                *(megabytes(peak), ratio(peak / base[1])),
+            )
+    return table
+
+
+def _cases(names: list[str], settings: Settings) -> Table:
     table = Table("Case", "Rows × columns, classes", "Result")
     with Worker(__name__) as worker:
         for name in names:
@@ -53,7 +79,7 @@ def run(settings: Settings) -> list[object]:
             failure = f"failed ({result.get('error')})"
             failure = f"cut off at {_CUTOFF_SECONDS} s" if result["cut_off"] else failure
             table.add(name.replace("_", " "), *result.get("cells", ("", failure)))
-    return [table]
+    return table
 
 
 def measure(name: str, divisor: int, data: str | None, scratch: str) -> Iterator[dict]:
@@ -127,22 +153,7 @@ def next_word(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]
     return Problem(X, y).shape, f"Trains in {duration(seconds)} and {passes} passes"
 
 
-def growth(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
-    X, y = datasets.generated_table(1_000_000 // divisor, 50, 10)
-    tenth = len(y) // 10
-    small, _ = best_time(lambda: SoftmaxRegression().fit(X[:tenth], y[:tenth]))
-    large, _ = best_time(lambda: SoftmaxRegression().fit(X, y))
-    return Problem(X, y).shape, (
-        f"{duration(large)}, {ratio(large / small)} the {duration(small)} of a tenth of the rows"
-    )
-
-
 def dask(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
-    import dask.array
-    from distributed import Client, LocalCluster, wait
-
-    from multilogit._data.dask_rows import DaskRows
-
     X, y = datasets.generated_table(1_000_000 // divisor, 100, 10)
     local_seconds, local_passes = min(_fit(X, y) for _ in range(2))
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(scratch)}
@@ -152,20 +163,21 @@ def dask(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
     ):
         addresses = list(client.nthreads())
 
-        def spread(array: np.ndarray) -> dask.array.Array:
+        def spread(array: np.ndarray) -> da.Array:
             chunks = []
             for number, part in enumerate(np.array_split(array, 4)):
                 future = client.scatter(part, workers=addresses[number % 2], hash=False)
-                chunks.append(dask.array.from_delayed(future, part.shape, part.dtype))
-            return dask.array.concatenate(chunks).persist()
+                chunks.append(da.from_delayed(future, part.shape, part.dtype))
+            return da.concatenate(chunks).persist()
 
         wait(arrays := [spread(X), spread(y)])
         # The first fit also pays for the workers' imports.
-        seconds, passes = min(_fit(*arrays, DaskRows) for _ in range(2))
+        seconds, passes = min(_fit(*arrays, on_dask=True) for _ in range(2))
         # With chunks this small, a pass is all scheduling.
-        n_chunks = 400 // divisor
-        crumbs = [dask.array.from_array(a[: 50 * n_chunks], (50, *a.shape[1:])) for a in (X, y)]
-        by_chunk = _pass_seconds(*crumbs) / n_chunks
+        n_chunks = 100 // divisor
+        crumbs = [da.from_array(a[: 50 * n_chunks], (50, *a.shape[1:])) for a in (X, y)]
+        crumb_seconds, crumb_passes = _fit(*crumbs, on_dask=True)
+        by_chunk = crumb_seconds / crumb_passes / n_chunks
     return Problem(X, y).shape, (
         f"Two single-thread workers: {duration(seconds)} and {passes} passes, "
         f"{ratio(seconds / local_seconds)} the {duration(local_seconds)} "
@@ -173,16 +185,7 @@ def dask(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
     )
 
 
-def _pass_seconds(X: object, y: object) -> float:
-    from multilogit._data.dask_rows import DaskTable
-
-    with Threads() as threads, closing(DaskTable(X, y, None)) as table:
-        problem = Training(table, threads, C=1.0).problem(1.0)
-        start = problem.null_model().astype(np.float32)
-        return min(timed(lambda: problem.evaluate(start))[0] for _ in range(4))
-
-
-def _fit(X: object, y: object, rows_class: type = LocalRows) -> tuple[float, int]:
-    with counting_passes(rows_class) as passes:
+def _fit(X: object, y: object, on_dask: bool = False) -> tuple[float, int]:
+    with counting_passes(on_dask) as passes:
         seconds, _ = timed(lambda: SoftmaxRegression().fit(X, y))
     return seconds, len(passes)
