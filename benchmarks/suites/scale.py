@@ -181,7 +181,7 @@ def dask(divisor: int, data: Path | None, scratch: Path) -> tuple[str, str]:
     return Problem(X, y).shape, (
         f"Two single-thread workers: {duration(seconds)} and {passes} passes, "
         f"{ratio(seconds / local_seconds)} the {duration(local_seconds)} "
-        f"({local_passes} passes) in memory. Scheduling costs {duration(by_chunk)} a chunk a pass"
+        f"({local_passes} passes) in memory. Tiny chunks cost {duration(by_chunk)} each a pass"
     )
 
 
