@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-import sklearn
 from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils.fixes import parse_version
 
 
 @pytest.fixture(scope="session")
@@ -49,11 +47,10 @@ def objective():
 def tight_sklearn():
     """Make a `LogisticRegression` that runs to a tight tolerance."""
 
-    def make(l1_ratio=0.0, **parameters):
+    def make(l1_ratio=0.0, C=1.0, **parameters):
+        parameters.setdefault("alpha", 1 / C)
         if not l1_ratio:
             return LogisticRegression(solver="newton-cg", tol=1e-9, max_iter=1000, **parameters)
-        if parse_version(sklearn.__version__).release < (1, 8):
-            parameters["penalty"] = "elasticnet"
         return LogisticRegression(
             solver="saga",
             l1_ratio=l1_ratio,

@@ -7,13 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from multilogit import SoftmaxRegression
 from multilogit.inspection import explain, top_features
 
 TEXTS = ["goal goal match", "goal team", "vote vote law", "vote party", "chip chip app", "chip web"]
@@ -132,3 +135,74 @@ def test_bad_input():
         top_features(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
     with pytest.raises(NotFittedError):
         top_features(LogisticRegression())
+
+
+def reasons(explanation):
+    return dict(zip(explanation.features, explanation.contributions, strict=True))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_a_column_s_origin_changes_no_reason(make_data, container, n_classes):
+    X, y = make_data(n_classes=n_classes)
+    weights = np.random.default_rng(1).exponential(size=len(y))
+    centred = X - np.average(X, axis=0, weights=weights)
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(centred, y, weights)
+    shifted = container(X + np.array([273, 0, -1e4, 0, 2]))
+    model = SoftmaxRegression().fit(shifted, y, weights)
+    for found, expected in zip(
+        explain(model, shifted[:5]), explain(peer, centred[:5]), strict=True
+    ):
+        assert reasons(found) == pytest.approx(reasons(expected), abs=1e-5)
+        assert found.intercept == pytest.approx(expected.intercept, abs=1e-5)
+        assert "measured from zero" in repr(expected) and "zero" not in repr(found)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_sparse_rows_list_only_what_is_present(data, container):
+    X, y = data[0] + 3, data[1]
+    model = SoftmaxRegression().fit(container(X), y)
+    # Column 2 is stored, as a zero.
+    row = sparse.csr_array(([4.0, 0.0, 1.0], [0, 2, 3], [0, 3]), shape=(1, 5))
+    (explanation,), logits = explain(model, row, label=1), model.decision_function(row)[0]
+    assert set(explanation.features) == {"x0", "x3"}
+    assert explanation.logit == pytest.approx(logits[1] - logits.mean())
+
+
+def test_words_are_measured_from_their_absence():
+    model = make_pipeline(CountVectorizer(), SoftmaxRegression()).fit(TEXTS, TOPICS)
+    (explanation,) = explain(model, "goal goal", label="sports")
+    assert reasons(explanation) == pytest.approx({"goal": 2 * top_features(model)["sports"][0][1]})
+
+
+def test_frozen_models_and_steps_are_seen_through():
+    model = make_pipeline(CountVectorizer(), SoftmaxRegression()).fit(TEXTS, TOPICS)
+    for frozen in FrozenEstimator(model), make_pipeline(*map(FrozenEstimator, model)):
+        assert top_features(frozen) == top_features(model)
+        assert repr(explain(frozen, "vote team")) == repr(explain(model, "vote team"))
+    with pytest.raises(ValueError, match="vectorizer"):
+        explain(FrozenEstimator(model[-1]), "vote team")
+
+
+@pytest.mark.parametrize("numbers", [["age", "size"], slice("age", "size"), [2, 3], slice(2, 4)])
+def test_a_nameless_branch_hides_no_other_name(numbers):
+    frame = pd.DataFrame({"text": TEXTS, "city": list("ababab"), "age": range(1, 7)})
+    frame["size"] = frame["pay"] = frame["age"] ** 2
+    cleaned = make_pipeline(FunctionTransformer(list), CountVectorizer(vocabulary=["goal"]))
+    columns = ColumnTransformer(
+        [
+            ("words", make_union(cleaned), "text"),
+            ("city", OneHotEncoder(), ["city"]),
+            ("logs", FunctionTransformer(np.log1p), numbers),
+            ("log", FunctionTransformer(np.log1p), ["age"]),
+            ("raw", "passthrough", numbers),
+            ("none", StandardScaler(), []),
+        ],
+        remainder="passthrough",
+        sparse_threshold=0,
+    )
+    model = make_pipeline(columns, StandardScaler(), SoftmaxRegression()).fit(frame, TOPICS)
+    assert set(explain(model, frame)[0].features) == {
+        *("words__pipeline__goal", "city__city_a", "city__city_b", "logs__x0", "logs__x1"),
+        *("log__age", "raw__age", "raw__size", "remainder__pay"),
+    }

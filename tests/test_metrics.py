@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from multilogit.metrics import calibration_error, neg_log_loss_scorer, reliability_curve
 
@@ -145,14 +146,12 @@ def test_scorer_does_not_clip_a_confident_mistake():
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("scoring", [neg_log_loss_scorer, {"score": neg_log_loss_scorer}])
 def test_a_search_weights_the_scorer(routing, scoring):
-    if not routing and sklearn.__version__.startswith("1.6."):
-        pytest.skip("This scikit-learn weights scorers only under metadata routing.")
     train, test = next(KFold(3).split(X))
     with sklearn.config_context(enable_metadata_routing=routing):
         model = LogisticRegression()
-        if routing:
-            model.set_fit_request(sample_weight=True)
-        search = GridSearchCV(model, {"C": [1]}, scoring=scoring, cv=[(train, test)], refit=False)
+        search = GridSearchCV(
+            model, {"alpha": [1]}, scoring=scoring, cv=[(train, test)], refit=False
+        )
         search.fit(X, y, sample_weight=weights)
     model.fit(X[train], y[train], sample_weight=weights[train])
     expected = log_loss(y[test], model.predict_proba(X[test]), sample_weight=weights[test])
@@ -169,6 +168,13 @@ def test_scorer_can_decline_routed_weights():
             for scorer in (ours, theirs)
         ]
     assert_allclose(*scores)
+
+
+def test_scorer_has_a_name_and_the_shared_one_never_changes():
+    declining = neg_log_loss_scorer.set_score_request(sample_weight=False)
+    assert declining.__name__ == neg_log_loss_scorer.__name__ == "neg_log_loss_scorer"
+    for scorer, expected in (declining, set()), (neg_log_loss_scorer, {"sample_weight"}):
+        assert get_routing_for_object(scorer).consumes("score", ["sample_weight"]) == expected
 
 
 def test_a_frame_of_probabilities_is_read_by_its_column_names():

@@ -11,16 +11,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from multilogit._data.apply import present_entries
+from multilogit._data.features import check_features
 from multilogit._data.lazy import refuse_lazy
+from multilogit._data.targets import check_offset
+from multilogit._model import LinearModel
 from multilogit._pipelines import feature_names, final_estimator, transformed
 
 __all__ = ["Explanation", "Explanations", "TopFeatures", "explain", "top_features"]
 
-_Floats = NDArray[np.float64]
+type _Floats = NDArray[np.float64]
 
 _PRINTED_FEATURES = 10
 _PRINTED_ROWS = 10
@@ -51,9 +53,13 @@ class Explanation:
     features : ndarray of str
         The features with a non-zero contribution, the largest in magnitude first.
     contributions : ndarray of float
-        Each feature's value times its class-centred weight.
+        Each feature's distance from the model's ``baseline_``, times its class-centred weight.
     intercept : float
-        The class-centred intercept.
+        The class-centred logit of the baseline: of a row whose features contribute nothing.
+    offset : float
+        The row's class-centred offset; ``-inf`` if it masks this class.
+    has_baseline : bool
+        False if the model holds no training mean, so that features are measured from zero.
     """
 
     label: Any
@@ -61,11 +67,13 @@ class Explanation:
     features: NDArray[np.object_]
     contributions: _Floats
     intercept: float
+    offset: float = 0.0
+    has_baseline: bool = False
 
     @property
     def logit(self) -> float:
-        """The class-centred logit: the contributions plus the intercept."""
-        return float(self.contributions.sum() + self.intercept)
+        """The class-centred logit: the contributions plus the intercept and any offset."""
+        return float(self.contributions.sum() + self.intercept + self.offset)
 
     def __repr__(self) -> str:
         shown = slice(_PRINTED_FEATURES)
@@ -74,8 +82,12 @@ class Explanation:
         if len(rest):
             terms.append((f"({len(rest)} more)", rest.sum()))
         terms.append(("(intercept)", self.intercept))
+        if self.offset:
+            terms.append(("(offset)", self.offset))
         width = max(len(name) for name, _ in terms)
         title = f"{self.label}: probability {self.probability:.3f}, centred logit {self.logit:+.3f}"
+        if not self.has_baseline:
+            title += " (measured from zero: the model holds no training mean)"
         return "\n".join([title, *(f"  {name:<{width}} {value:+8.3f}" for name, value in terms)])
 
 
@@ -122,8 +134,11 @@ def top_features(model: Any, n: int = 10) -> TopFeatures:
     return result
 
 
-def explain(model: Any, X: Any, *, label: Any = None) -> Explanations:
+def explain(model: Any, X: Any, *, label: Any = None, offset: Any = None) -> Explanations:
     """Split each row's class-centred logit into one contribution a feature, and the intercept.
+
+    Features are measured from their training mean, so a column's origin doesn't matter. A sparse
+    row lists only what is present in it.
 
     Parameters
     ----------
@@ -133,6 +148,8 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanations:
         Rows, as for ``model.predict``. A bare string is one document.
     label : label, default=None
         The class to explain. By default, each row's predicted class.
+    offset : array-like, default=None
+        As for ``model.predict``.
 
     Returns
     -------
@@ -143,28 +160,28 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanations:
     labels, coefficients, intercepts = _one_row_per_class(estimator)
     if label is not None and label not in labels:
         raise ValueError(f"label={label!r} is not one of the classes, {estimator.classes_}.")
-    if isinstance(X, str):
-        if estimator is model:
-            raise ValueError("X is text: pass the whole Pipeline, with its vectorizer, as model.")
-        X = [X]
-    X = transformed(model, X)
+    is_text = isinstance(X, str)
+    X = transformed(model, [X] if is_text else X)
+    if is_text and isinstance(X, list):
+        raise ValueError("X is text: pass the whole Pipeline, with its vectorizer, as model.")
     refuse_lazy(X)
     # The estimator checks the columns' number and names before they are trusted below.
-    probabilities = estimator.predict_proba(X)
-    rows = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=np.float64), copy=True)
-    rows.sum_duplicates()
+    probabilities = estimator.predict_proba(X, **({} if offset is None else {"offset": offset}))
+    offsets = _centred(check_offset(offset, len(probabilities)))
 
     names = feature_names(model)
+    baseline = getattr(estimator, "baseline_", None)
+    origin = np.zeros(len(names)) if baseline is None else baseline
     mean = coefficients.mean(axis=0)
     intercepts = intercepts - intercepts.mean()
     chosen = probabilities.argmax(axis=1)
     if label is not None:
         chosen[:] = labels.index(label)
     result = Explanations()
-    for row, target in enumerate(chosen):
-        stored = slice(rows.indptr[row], rows.indptr[row + 1])
-        columns = rows.indices[stored]
-        contributions = rows.data[stored] * (coefficients[target, columns] - mean[columns])
+    for row, (columns, values) in enumerate(present_entries(check_features(X))):
+        target = chosen[row]
+        weights = coefficients[target, columns] - mean[columns]
+        contributions = (values - origin[columns]) * weights
         order = np.argsort(-np.abs(contributions), kind="stable")[: np.count_nonzero(contributions)]
         result.append(
             Explanation(
@@ -172,10 +189,19 @@ def explain(model: Any, X: Any, *, label: Any = None) -> Explanations:
                 probability=float(probabilities[row, target]),
                 features=names[columns[order]],
                 contributions=contributions[order],
-                intercept=float(intercepts[target]),
+                intercept=float(intercepts[target] + origin[columns] @ weights),
+                offset=0.0 if offsets is None else float(offsets[row, target]),
+                has_baseline=baseline is not None,
             )
         )
     return result
+
+
+def _centred(offsets: _Floats | None) -> _Floats | None:
+    """Each row less its mean over the classes that it leaves open."""
+    if offsets is None:
+        return None
+    return offsets - offsets.mean(axis=1, keepdims=True, where=offsets > -np.inf)
 
 
 def _one_row_per_class(estimator: Any) -> tuple[list[Any], _Floats, _Floats]:
@@ -186,13 +212,4 @@ def _one_row_per_class(estimator: Any) -> tuple[list[Any], _Floats, _Floats]:
             "model must be a linear classifier, or a Pipeline that ends in one; got "
             f"{type(estimator).__name__}. For a search, pass its best_estimator_."
         )
-    labels = estimator.classes_.tolist()
-    coefficients = estimator.coef_
-    if sparse.issparse(coefficients):
-        coefficients = coefficients.toarray()
-    coefficients = np.asarray(coefficients, dtype=np.float64)
-    intercepts = np.zeros(len(coefficients)) + estimator.intercept_
-    if len(coefficients) == 1:
-        half = np.array([-0.5, 0.5])
-        return labels, half[:, None] * coefficients, half * intercepts
-    return labels, coefficients, intercepts
+    return estimator.classes_.tolist(), *LinearModel.of(estimator).by_class()

@@ -1,5 +1,6 @@
 """Measure how well predicted probabilities match what happens."""
 
+from copy import copy
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal
@@ -7,16 +8,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
-from multilogit._data.labels import as_array, distinct, positions
+from multilogit._data.labels import positions
 from multilogit._data.lazy import refuse_lazy
-from multilogit._data.targets import check_weights
+from multilogit._data.truth import check_score_weights, check_truth, refuse_masked_truth
 
 __all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
 
-_Floats = NDArray[np.float64]
-_Indices = NDArray[np.intp]
+type _Floats = NDArray[np.float64]
+type _Indices = NDArray[np.intp]
+type _Request = bool | str | None
 
 # Loose enough for float32 arithmetic and for probabilities saved with a few digits.
 _ROW_SUM_TOLERANCE = 1e-3
@@ -148,7 +150,6 @@ def calibration_error(
     return float(np.mean(errors))
 
 
-@dataclass(frozen=True, repr=False)
 class _NegLogLossScorer:
     """Score a classifier by its negative log loss, reading the columns from its ``classes_``.
 
@@ -166,6 +167,8 @@ class _NegLogLossScorer:
         Their labels, all of which the model must know.
     sample_weight : array-like of shape (n_samples,), default=None
         Non-negative weights. Under metadata routing, they are requested by default.
+    offset : array-like, default=None
+        Passed to the model's predictions. Under metadata routing, it is requested by default.
 
     Returns
     -------
@@ -173,40 +176,60 @@ class _NegLogLossScorer:
         The mean log-probability of the true labels; higher is better.
     """
 
-    _weight_request: bool | str | None = True
+    _weight_request: _Request = UNCHANGED
+    _offset_request: _Request = True
+    # Experiment trackers log a scorer's name.
+    __name__ = "neg_log_loss_scorer"
 
     def __call__(
-        self, estimator: Any, X: Any, y_true: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        estimator: Any,
+        X: Any,
+        y_true: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> float:
-        refuse_lazy(X, y_true, sample_weight)
-        has_logs = hasattr(estimator, "predict_log_proba")
-        # Other libraries' models take the log of 0.
-        with np.errstate(divide="ignore"):
-            predicted = np.asarray(
-                estimator.predict_log_proba(X) if has_logs else np.log(estimator.predict_proba(X))
-            )
-        seen, index = _check_labels(y_true, len(predicted))
+        refuse_lazy(X, y_true, sample_weight, offset)
+        predicted = _log_probabilities(estimator, X, offset)
+        seen, index = check_truth(y_true, len(predicted))
         truth = _columns_of(
             seen,
             np.asarray(estimator.classes_),
             "The model never saw it in training. Declare every label, as in "
             "SoftmaxRegression(classes=np.unique(y)).",
         )[index]
-        weight = _check_weight(sample_weight, len(truth))
+        weight = check_score_weights(sample_weight, len(truth))
+        refuse_masked_truth(offset, truth, weight)
         scores = predicted[np.arange(len(truth)), truth].astype(np.float64)
         if np.isnan(scores).any():
             raise ValueError("The model's probabilities contain NaN.")
         scores[scores == -np.inf] = np.log(np.finfo(predicted.dtype).eps)
         return float(np.average(scores, weights=weight))
 
-    def set_score_request(self, *, sample_weight: bool | str | None) -> _NegLogLossScorer:
-        """Return a copy that takes weights (True), ignores them (False) or reads an alias."""
-        return _NegLogLossScorer(sample_weight)
+    def set_score_request(
+        self, *, sample_weight: _Request = UNCHANGED, offset: _Request = UNCHANGED
+    ) -> _NegLogLossScorer:
+        """Take each (True), ignore it (False) or read it from an alias.
+
+        `neg_log_loss_scorer` is shared, so it returns a copy. A copy is changed in place, as
+        scikit-learn's scorers are and as `ScoringMonitor` expects.
+        """
+        scorer = copy(self) if self is neg_log_loss_scorer else self
+        if sample_weight != UNCHANGED:
+            scorer._weight_request = sample_weight
+        if offset != UNCHANGED:
+            scorer._offset_request = offset
+        return scorer
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Tell scikit-learn's metadata routing about `sample_weight`."""
+        """Tell scikit-learn's metadata routing about `sample_weight` and `offset`."""
         request = MetadataRequest(owner=repr(self))
-        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        request.score.add_request(param="offset", alias=self._offset_request)
+        if self._weight_request == UNCHANGED:
+            request.score.requests["sample_weight"] = None
+            request.score.add_auto_request("sample_weight")
+        else:
+            request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request
 
     def _accept_sample_weight(self) -> bool:
@@ -214,10 +237,20 @@ class _NegLogLossScorer:
         return True
 
     def __repr__(self) -> str:
-        return "neg_log_loss_scorer"
+        return self.__name__
 
 
 neg_log_loss_scorer = _NegLogLossScorer()
+
+
+@np.errstate(divide="ignore")  # other libraries' models take the log of 0
+def _log_probabilities(estimator: Any, X: Any, offset: ArrayLike | None) -> NDArray[Any]:
+    extra = {}
+    if offset is not None:  # which GridSearchCV's prediction methods don't pass on
+        estimator, extra = getattr(estimator, "best_estimator_", estimator), {"offset": offset}
+    if hasattr(estimator, "predict_log_proba"):
+        return np.asarray(estimator.predict_log_proba(X, **extra))
+    return np.log(np.asarray(estimator.predict_proba(X, **extra)))
 
 
 def _top_label_curve(
@@ -283,7 +316,7 @@ def _check_inputs(
     refuse_lazy(y_true, y_proba, sample_weight)
     probabilities = _check_probabilities(y_proba)
     n_samples, n_classes = probabilities.shape
-    seen, index = _check_labels(y_true, n_samples)
+    seen, index = check_truth(y_true, n_samples)
     advice = "Pass labels=model.classes_, the label of each column in order."
     if labels is None and set(getattr(y_proba, "columns", ())) == set(seen.tolist()):
         labels = list(y_proba.columns)  # type: ignore[union-attr]
@@ -295,7 +328,7 @@ def _check_inputs(
             f"has {np.array2string(classes, threshold=20)}. {advice}"
         )
     truth = _columns_of(seen, classes, advice)[index]
-    return truth, probabilities, classes, _check_weight(sample_weight, n_samples)
+    return truth, probabilities, classes, check_score_weights(sample_weight, n_samples)
 
 
 def _check_probabilities(y_proba: ArrayLike) -> NDArray[Any]:
@@ -323,15 +356,6 @@ def _check_probabilities(y_proba: ArrayLike) -> NDArray[Any]:
     return probabilities
 
 
-def _check_labels(y_true: ArrayLike, n_samples: int) -> tuple[NDArray[Any], _Indices]:
-    y = as_array(y_true, "y_true")
-    if y.shape not in ((n_samples,), (n_samples, 1)):
-        raise ValueError(
-            f"y_true must have one label for each of the {n_samples} rows; got shape {y.shape}."
-        )
-    return distinct(y.ravel(), "y_true")
-
-
 def _columns_of(seen: NDArray[Any], classes: NDArray[Any], advice: str) -> _Indices:
     columns = positions(seen, classes)
     if (columns < 0).any():
@@ -340,10 +364,3 @@ def _columns_of(seen: NDArray[Any], classes: NDArray[Any], advice: str) -> _Indi
             f"classes {np.array2string(classes, threshold=20)}. {advice}"
         )
     return columns
-
-
-def _check_weight(sample_weight: ArrayLike | None, n_samples: int) -> _Floats | None:
-    weight = check_weights(sample_weight, n_samples)
-    if weight is not None and not weight.any():
-        raise ValueError("sample_weight is all zero.")
-    return weight

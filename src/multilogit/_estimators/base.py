@@ -1,39 +1,41 @@
 """What both estimators share: a fitted linear model and its predictions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.callback import CallbackSupportMixin
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
+lazy from sklearn.linear_model import LogisticRegression
 
-from multilogit._data.apply import apply_model
-from multilogit._data.features import check_features
-from multilogit._data.lazy import is_lazy, refuse_lazy
-from multilogit._data.targets import check_weights
+from multilogit._data.apply import is_bare
+from multilogit._estimators import predictions
 from multilogit._estimators.outcomes import warn_if_unfinished
 from multilogit._estimators.parameters import check_parameters
-from multilogit._model import LinearModel, best_classes, to_classes, to_scores
+from multilogit._model import LinearModel
 from multilogit._restate.restatement import Restatement
 from multilogit._restate.specification import Specification
 from multilogit._solver import Solution
 from multilogit._typing import Array
-from multilogit.special import log_softmax, softmax
-
-if TYPE_CHECKING:
-    from sklearn.linear_model import LogisticRegression
 
 FORMAT_VERSION = 2
 _SPECIFIED = [field.name for field in fields(Specification)]
+_WANTS_OFFSET = {"offset": True}
 
 
-class SoftmaxModel(ClassifierMixin, BaseEstimator):
-    """A classifier whose logits are `X @ coef_.T + intercept_`."""
+class SoftmaxModel(CallbackSupportMixin, AutoRequestMixin, ClassifierMixin, BaseEstimator):
+    """A classifier whose logits are `X @ coef_.T + intercept_`, plus any `offset`.
+
+    An offset is rows × classes, or with two classes one log-odds for each row. `-inf` masks a
+    class. A model that was fitted with one needs one to predict, and takes 0 for none.
+    """
 
     fit_intercept: bool
     l1_ratio: Any
@@ -49,82 +51,81 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
     # The parameters that format 2 added, with the values that keep an older model as it was.
     _format_2_parameters: ClassVar[dict[str, Any]] = {}
 
-    def decision_function(self, X: Any) -> Array:
-        """The logits, of shape (n_samples, n_classes).
+    # Under metadata routing an offset arrives unasked, since leaving it out is never right.
+    __metadata_request__fit = __metadata_request__score = _WANTS_OFFSET
+    __metadata_request__predict = __metadata_request__decision_function = _WANTS_OFFSET
+    __metadata_request__predict_proba = __metadata_request__predict_log_proba = _WANTS_OFFSET
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """The logits, `offset` included, of shape (n_samples, n_classes).
 
         For two classes, the log-odds of `classes_[1]`, of shape (n_samples,).
         """
-        return self._apply(X, _scores)
+        return self._apply(X, predictions.scores, offset)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         """The most probable label of each row, of shape (n_samples,)."""
-        return self._apply(X, _labels)
+        return self._apply(X, predictions.labels, offset)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """Probabilities, of shape (n_samples, n_classes), in the order of `classes_`."""
-        return self._apply(X, _probabilities)
+        return self._apply(X, predictions.probabilities, offset)
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Log-probabilities, which stay finite where the probabilities round to zero."""
-        return self._apply(X, _log_probabilities)
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        """Log-probabilities, which are finite unless `offset` masks the class."""
+        return self._apply(X, predictions.log_probabilities, offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The weighted share of rows whose label is predicted right."""
-        if not is_lazy(X):
-            refuse_lazy(y, sample_weight)
-            return super().score(X, y, sample_weight)
-        from multilogit._data.dask_chunks import sum_rows
+        return predictions.accuracy(self, X, y, sample_weight, offset)
 
-        right, weight = sum_rows(partial(_weight_right, self), X, y, sample_weight)
-        if not weight:
-            raise ValueError("sample_weight is all zero.")
-        return float(right / weight)
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves memory if most of it is zero."""
+        check_is_fitted(self)
+        is_matrix = get_config()["sparse_interface"] == "spmatrix"
+        self.coef_ = (sparse.csr_matrix if is_matrix else sparse.csr_array)(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        check_is_fitted(self)
+        # By feature in memory, as a fit leaves it, so that sparse rows need no copy of it.
+        self.coef_ = np.asfortranarray(LinearModel.of(self).coef)
+        return self
+
+    @property
+    def penalty(self) -> str:
+        """The kind of penalty. `SelectFromModel` keeps all the features in use only for "l1"."""
+        ratio = np.asarray(self._l1_ratio)
+        return "l1" if (ratio == 1).all() else "elasticnet" if ratio.any() else "l2"
+
+    @property
+    def _l1_ratio(self) -> Any:
+        return getattr(self, "l1_ratio_", self.l1_ratio)
 
     def to_sklearn(self) -> LogisticRegression:
         """A fitted `LogisticRegression` that makes the same predictions, for export."""
-        from sklearn.linear_model import LogisticRegression
-
         check_is_fitted(self)
-        model, parameters = LogisticRegression(), self._sklearn_parameters()
-        if "alpha" in model.get_params():  # which replaces C from scikit-learn 1.10
-            parameters["alpha"] = 1 / parameters.pop("C")
-        model.set_params(fit_intercept=self.fit_intercept, **parameters)
-        if self.l1_ratio > 0:
-            model.set_params(l1_ratio=self.l1_ratio, solver="saga")
-            if model.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
-                model.set_params(penalty="elasticnet")
-        for name in ("classes_", "coef_", "intercept_", "n_iter_", "feature_names_in_"):
+        if getattr(self, "uses_offset_", False):
+            raise ValueError(
+                "This model was fitted with an offset, which LogisticRegression can't take, so "
+                "its predictions would differ."
+            )
+        parameters = {"l1_ratio": self._l1_ratio} | self._sklearn_parameters()
+        parameters["alpha"] = 1 / parameters.pop("C")
+        model = LogisticRegression(fit_intercept=self.fit_intercept, **parameters)
+        model.coef_, model.n_features_in_ = LinearModel.of(self).coef.copy(), self.n_features_in_
+        for name in ("classes_", "intercept_", "n_iter_", "feature_names_in_"):
             if hasattr(self, name):
                 setattr(model, name, getattr(self, name).copy())
-        model.n_features_in_ = self.n_features_in_
         return model
 
     def _sklearn_parameters(self) -> dict[str, Any]:
+        """`C`, and whichever other parameters of `LogisticRegression` describe the fit."""
         raise NotImplementedError
 
-    def _apply(self, X: Any, finish: Callable[..., Array]) -> Array:
-        if not hasattr(self, "coef_"):
-            check_is_fitted(self)
-        if is_lazy(X):
-            return self._apply_lazily(X, finish)
-        features = check_features(X)
-        # On one row, scikit-learn's check costs more than the prediction.
-        is_bare = isinstance(X, np.ndarray) or sparse.issparse(X)
-        if not is_bare or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        dtype = np.float32 if features.dtype == np.float32 else np.float64
-        finish = partial(finish, classes=self.classes_, dtype=dtype)
-        return apply_model(features, self.coef_, self.intercept_, finish)
-
-    def _apply_lazily(self, X: Any, finish: Callable[..., Array]) -> Any:
-        from multilogit._data.dask_chunks import header, map_rows
-
-        validate_data(self, header(X), reset=False, skip_check_array=True)
-        dtypes = X.dtypes if hasattr(X, "columns") else [X.dtype]
-        dtype = np.float32 if all(each == np.float32 for each in dtypes) else np.float64
-        finish = partial(finish, classes=self.classes_, dtype=dtype)
-        function = partial(_apply_to_chunk, self.coef_, self.intercept_, finish)
-        return map_rows(function, X, like=finish(self.intercept_[None]))
+    def _apply(self, X: Any, finish: predictions.Finish, offset: Any = None) -> Array:
+        return predictions.predict(self, X, finish, offset)
 
     @contextmanager
     def _fitting(self, y: Any) -> Iterator[None]:
@@ -141,25 +142,53 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
             self.__dict__ = previous
             raise
 
+    def _record_columns(self, X: Any) -> None:
+        """Set `n_features_in_` and `feature_names_in_`, from an `X` that has been checked."""
+        if is_bare(X):  # scikit-learn's search for names would be a large part of a small fit
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            validate_data(self, X, skip_check_array=True)
+
     def _penalty_factor(self) -> Any:
         """In the order of the columns, if it is a Series that is indexed by their names."""
-        return self._in_column_order(self.penalty_factor)
+        return self._in_column_order(self.penalty_factor, "penalty_factor")
 
     def _specification(self, **overrides: Any) -> Specification:
         """The parameters as the fit needs them. Call it once the columns' names are recorded."""
         asked = {name: vars(self)[name] for name in _SPECIFIED if name in vars(self)} | overrides
-        asked["penalty_factor"] = self._in_column_order(asked["penalty_factor"])
+        asked["penalty_factor"] = self._in_column_order(asked["penalty_factor"], "penalty_factor")
         if isinstance(asked.get("bounds"), tuple | list):
-            asked["bounds"] = tuple(map(self._in_column_order, asked["bounds"]))
+            asked["bounds"] = tuple(
+                self._in_column_order(side, "bounds") for side in asked["bounds"]
+            )
         return Specification(**asked)
 
-    def _in_column_order(self, values: Any) -> Any:
+    def _in_column_order(self, values: Any, parameter: str) -> Any:
         """A Series or a frame whose last axis has the columns' names is put in their order."""
         if not hasattr(values, "reindex"):
             return values
         names = list(getattr(self, "feature_names_in_", []))
-        is_named = sorted(map(str, values.axes[-1])) == sorted(names)
-        return values.reindex(names, axis=values.ndim - 1) if is_named else values
+        given = [label for label in values.axes[-1] if isinstance(label, str)]
+        if set(given).isdisjoint(names):
+            return values
+        if missing := set(names).difference(given):
+            raise ValueError(
+                f"{parameter} is indexed by the names of columns, but lacks {min(missing)!r}."
+            )
+        return values.reindex(names, axis=values.ndim - 1)
+
+    @staticmethod
+    def _state(restatement: Restatement, model: LinearModel, uses_offset: bool) -> dict[str, Any]:
+        """The attributes that predictions need, for a model of the present classes."""
+        model = restatement.classes.with_absent(model)
+        return {
+            "classes_": restatement.classes.labels,
+            "coef_": model.coef,
+            "intercept_": model.intercept,
+            "baseline_": restatement.baseline,
+            "uses_offset_": uses_offset,
+        }
 
     def _keep(
         self,
@@ -169,10 +198,7 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
         uses_offset: bool = False,
     ) -> None:
         """Store `model`, which is of the present classes and comes from `solution`."""
-        self.classes_ = restatement.classes.labels
-        model = restatement.classes.with_absent(model)
-        self.coef_, self.intercept_ = model.coef, model.intercept
-        self.baseline_, self.uses_offset_ = restatement.baseline, uses_offset
+        self.__dict__.update(self._state(restatement, model, uses_offset))
         classes = restatement.classes
         self.priors_ = self._fitted_priors = np.bincount(
             classes.present, classes.weights / classes.n_rows, len(classes.labels)
@@ -199,33 +225,3 @@ class SoftmaxModel(ClassifierMixin, BaseEstimator):
             if "coef_" in state:
                 state |= {"baseline_": None, "uses_offset_": False}
         super().__setstate__(state)
-
-
-def _apply_to_chunk(coef: Array, intercept: Array, finish: Callable[..., Array], X: Any) -> Array:
-    return apply_model(check_features(X), coef, intercept, finish)
-
-
-def _weight_right(model: SoftmaxModel, X: Any, y: Any, sample_weight: Any) -> tuple[float, float]:
-    weights = check_weights(sample_weight, X.shape[0])
-    weight = X.shape[0] if weights is None else weights.sum()
-    return weight and weight * model.score(X, y, weights), weight
-
-
-def _scores(logits: Array, classes: Array, dtype: type) -> Array:
-    return to_scores(logits).astype(dtype, copy=False)
-
-
-def _labels(logits: Array, classes: Array, dtype: type) -> Array:
-    return classes.take(best_classes(logits))
-
-
-def _probabilities(logits: Array, classes: Array, dtype: type) -> Array:
-    values: Array = softmax(to_classes(logits, axis=1)).astype(dtype, copy=False)
-    if dtype == np.float32:  # rounding up to 1 would turn a real doubt of 1e-8 into certainty
-        np.minimum(values, 1 - np.finfo(np.float32).epsneg, out=values)
-    return values
-
-
-def _log_probabilities(logits: Array, classes: Array, dtype: type) -> Array:
-    values = log_softmax(to_classes(logits, axis=1))
-    return np.maximum(values, np.finfo(dtype).min, out=values).astype(dtype, copy=False)

@@ -4,16 +4,15 @@ from contextlib import ExitStack
 from math import inf
 from typing import Any, ClassVar, Self
 
-from sklearn.utils.validation import validate_data
-
 from multilogit._data.opening import open_table
 from multilogit._data.threads import Threads
 from multilogit._estimators.base import SoftmaxModel
+from multilogit._estimators.callbacks import Steps, fit_task
 from multilogit._estimators.parameters import is_offset
 from multilogit._estimators.progress import progress_bar, toward
 from multilogit._model import LinearModel
 from multilogit._restate.restatement import Restatement
-from multilogit._solver import solve
+from multilogit._solver import Solution, solve
 
 
 class SoftmaxRegression(SoftmaxModel):
@@ -123,7 +122,9 @@ class SoftmaxRegression(SoftmaxModel):
         self.warm_start = warm_start
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -135,31 +136,48 @@ class SoftmaxRegression(SoftmaxModel):
             Non-negative weights; a weight of 2 is the same as the row twice.
         offset : array-like of shape (n_samples, n_classes), default=None
             Added to the logits; `-inf` masks a class. For two classes, also one log-odds a row.
+        **params
+            Metadata for the callbacks, such as `X_val` and `y_val`, under metadata routing.
         """
-        with self._fitting(y), Threads() as threads, ExitStack() as cleanup:
+        own = {"sample_weight": sample_weight, "offset": offset}
+        with (
+            self._fitting(y),
+            fit_task(self, X, y, "lbfgs-iter", params, **own) as steps,
+            Threads() as threads,
+            ExitStack() as cleanup,
+        ):
             table, header = open_table(X, y, sample_weight, offset)
             cleanup.callback(table.close)
-            validate_data(self, header, skip_check_array=True)
+            self._record_columns(header)
             restatement = Restatement(table, threads, self._specification(), self._C)
             restatement.check_absent_classes()
-            start = None
-            if (
-                self.warm_start
-                and hasattr(self, "coef_")
-                and self.coef_.shape[1] == table.n_features
-            ):
-                start = restatement.from_model(self.classes_, LinearModel.of(self))
-            with progress_bar(self.verbose, "Fitting") as show:
-                solution = solve(
-                    restatement.problem(self._C),
-                    start,
-                    tol=self.tol,
-                    max_iter=self.max_iter,
-                    report=lambda off: show(toward(self.tol, off), f"{off:.0e} from the optimum"),
-                )
+            solution = self._solve(restatement, steps, is_offset(offset))
             model = restatement.to_model(solution.coefficients)
             self._keep(restatement, solution, model, uses_offset=is_offset(offset))
         return self
+
+    def _solve(self, restatement: Restatement, steps: Steps, uses_offset: bool) -> Solution:
+        start = None
+        if (
+            self.warm_start
+            and hasattr(self, "coef_")
+            and self.coef_.shape[1] == self.n_features_in_
+        ):
+            start = restatement.from_model(self.classes_, LinearModel.of(self))
+        problem = restatement.problem(self._C)
+        if not (self.verbose or steps.is_watched):
+            return solve(problem, start, tol=self.tol, max_iter=self.max_iter)
+        with progress_bar(self.verbose, "Fitting") as show:
+
+            def report(off: float, coefficients: Any = None) -> Any:
+                show(toward(self.tol, off), f"{off:.0e} from the optimum")
+                return coefficients is not None and steps.end(
+                    lambda: self._state(
+                        restatement, restatement.to_model(coefficients), uses_offset
+                    )
+                )
+
+            return solve(problem, start, tol=self.tol, max_iter=self.max_iter, report=report)
 
     @property
     def _C(self) -> float:

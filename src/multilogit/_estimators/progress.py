@@ -1,19 +1,19 @@
 """The progress bar."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import log
+
+lazy from tqdm import tqdm  # the text bar, which needs no widgets in a notebook
 
 
 @contextmanager
 def progress_bar(verbose: bool, title: str) -> Iterator[Callable[[float, str], None]]:
     """Yield `show(fraction, note)`. The bar never moves back, and ends full unless interrupted."""
-    if not verbose:
+    if not verbose or sys.stderr is None:  # pythonw and some services have no console
         yield lambda fraction, note: None
         return
-
-    # Imported on use to keep start-up short. The text bar needs no widgets in a notebook.
-    from tqdm import tqdm
 
     class Bar(tqdm):
         monitor_interval = 0  # tqdm's monitor thread would outlive the fit
