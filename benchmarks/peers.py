@@ -162,6 +162,8 @@ class Peers(ExitStack):
             result = worker.run(
                 race.reach, folder, threads=threads, cutoff=cutoff, optimum=optimum, **job
             )
+            if "undercuts" in result:
+                raise RuntimeError(f"{rival} went below the supposed optimum, which is wrong.")
             if result.get("seconds", math.inf) <= cutoff:
                 cutoff = result["seconds"]
                 outcome = Outcome(cutoff)

@@ -42,7 +42,7 @@ def reach(
     rival = import_module(adapter)
     is_watched = solver in getattr(rival, "WATCHED_SOLVERS", ())
 
-    def attempt(tol: float) -> tuple[float, float]:
+    def attempt(tol: float) -> tuple[float, Any]:
         fit = partial(rival.fit, problem, solver, tol, _ENDLESS, threads)
         with time_limit(cutoff + _GRACE_SECONDS):
             if is_watched:
@@ -52,13 +52,15 @@ def reach(
                 return seconds, lowest / optimum - 1
             seconds, solution = timed(fit)
         judge = problem.objective if problem.Cs is None else problem.objectives
-        return seconds, float(np.max(judge(*solution) / np.array(optimum))) - 1
+        return seconds, judge(*solution) / np.array(optimum) - 1
 
     with threadpool_limits(threads):
         rungs = iter(_rungs(rival, solver))
         for tol in rungs:
-            seconds, distance = attempt(tol)
-            if distance <= TOLERANCE:
+            seconds, distances = attempt(tol)
+            if np.min(distances) < -TOLERANCE:
+                yield {"undercuts": True}
+            if (distance := float(np.max(distances))) <= TOLERANCE:
                 break
             yield {"distance": distance}
             # A first-order rung gains two digits at most, so from afar the next can't arrive.

@@ -107,3 +107,11 @@ def test_what_other_interpreters_import_is_in_their_syntax():
     shared = [folder / f"{name}.py" for name in ("problem", "race", "timing", "worker")]
     for path in [*shared, *folder.glob("rivals/*.py")]:
         ast.parse(path.read_text(encoding="utf-8"), path, feature_version=(3, 11))
+
+
+def test_a_rival_that_beats_the_supposed_optimum_says_so(harness):
+    problem = harness("datasets").load("wine-scaled", None)
+    optimum = harness("ours").fit(problem).optimum
+    race = partial(harness("race").reach, problem, "benchmarks.rivals.scikit_learn", "sag", 1)
+    assert {"undercuts": True} in list(race(optimum * 1.5, cutoff=600))
+    assert {"undercuts": True} not in list(race(optimum, cutoff=600))

@@ -3,6 +3,7 @@
 import compileall
 import subprocess
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -67,12 +68,21 @@ def run(settings: Settings) -> list[object]:
         for name in settings.chosen(fit_cases := _fit_cases(divisor)):
             fits.add(name, *_compare_fits(fit_cases[name]()))
         for name in settings.chosen(call_cases := _call_cases(divisor) | _feature_cases(divisor)):
-            our_call, their_call = call_cases[name]()
-            ours, theirs = best_time(our_call)[0], _at_best(their_call)[0]
-            calls.add(name, duration(ours), duration(theirs), ratio(theirs / ours))
+            calls.add(name, *_compare_calls(call_cases[name]))
         for name in settings.problems(_SPARSE, _SPARSE[:2], ["generated_text-tfidf"]):
             memory.add(name, *_compare_memory(name, settings))
     return [fits, calls, memory]
+
+
+def _compare_calls(build: Callable[[], _Pair]) -> tuple[str, str, str]:
+    try:
+        our_call, their_call = build()
+        ours, theirs = best_time(our_call)[0], _at_best(their_call)[0]
+    except Exception as error:
+        # One row should not cost the whole suite.
+        traceback.print_exc()
+        return "", "", f"**failed ({type(error).__name__})**"
+    return duration(ours), duration(theirs), ratio(theirs / ours)
 
 
 def _at_best(
