@@ -37,7 +37,7 @@ class Decisions:
             Its columns are in the order of `classes_`.
         """
         self._check_held_out("predict_set")
-        _check_share(coverage, "coverage")
+        check_share(coverage, "coverage")
         cut = set_cut(self._true_class_quantiles, self._n_held_out, float(coverage))
         return self.predict_log_proba(X, **({} if offset is None else {"offset": offset})) > cut
 
@@ -58,7 +58,7 @@ class Decisions:
             If the held-out rows are too few, or too often wrong, to support `accuracy`.
         """
         self._check_held_out("confidence_threshold")
-        _check_share(accuracy, "accuracy")
+        check_share(accuracy, "accuracy")
         thresholds, _, _, assured = self._accuracy_table
         if assured.max() < accuracy:
             raise ValueError(
@@ -105,6 +105,6 @@ class Decisions:
             )
 
 
-def _check_share(value: Any, name: str) -> None:
+def check_share(value: Any, name: str) -> None:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise ValueError(f"{name} must be a number between 0 and 1. Got {value!r} instead.")

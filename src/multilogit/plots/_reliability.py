@@ -1,26 +1,30 @@
-"""Plots of calibration and of the search for C. They need the extra ``plot``."""
+"""The reliability diagram."""
 
-from __future__ import annotations
-
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from multilogit._extras import import_extra
 from multilogit._pipelines import final_estimator
-from multilogit.metrics import ReliabilityCurve, reliability_curve
+from multilogit._typing import Array
+from multilogit.metrics import ReliabilityCurve, _check_inputs, reliability_curve
+from multilogit.plots._common import legend_above, literal, new_axes, probabilities
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-__all__ = ["ReliabilityDisplay", "plot_scores"]
 
 _HISTOGRAM_ID = "multilogit-confidence-histogram"
 # The histogram sits inside the main axes, below accuracy 0, so that it fits any layout.
 _HISTOGRAM_BOTTOM, _HISTOGRAM_HEIGHT = -0.27, 0.21
 _MARGIN = 0.02
+# Below this mean probability, bins of equal mass leave a class one or two points away from 0.
+_RARE = 0.15
+# A rare class's bins each expect at least this many of its rows, where there are that many.
+_EXPECTED_A_BIN = 8
+_FEWEST_BINS = 3
+# Where the axes may end. A curve that stays low would otherwise sit in a corner.
+_TOPS = np.outer(10.0 ** np.arange(-3, 1), [0.2, 0.5, 1]).ravel()
 
 
 class ReliabilityDisplay:
@@ -29,6 +33,8 @@ class ReliabilityDisplay:
     Each bin has its 95% interval. Points above the diagonal are underconfident, and points below
     it overconfident. Make one with `from_estimator` or `from_predictions`, and pass its ``ax_``
     to the next to compare models.
+
+    Where `label` is a rare class, each bin expects the same number of that class's rows.
 
     Parameters
     ----------
@@ -66,6 +72,7 @@ class ReliabilityDisplay:
         n_bins: int = 15,
         label: Any = None,
         sample_weight: ArrayLike | None = None,
+        offset: Any = None,
         name: str | None = None,
         ax: Axes | None = None,
         **line_options: Any,
@@ -80,6 +87,8 @@ class ReliabilityDisplay:
             Held-out rows and their labels.
         n_bins, label, sample_weight
             As in `multilogit.metrics.reliability_curve`.
+        offset : array-like, default=None
+            For a model that was fitted with one.
         name : str, default=None
             The name in the legend. By default, that of the classifier's type.
         ax, **line_options
@@ -92,7 +101,7 @@ class ReliabilityDisplay:
         """
         return cls.from_predictions(
             y,
-            estimator.predict_proba(X),
+            probabilities(estimator, X, offset),
             labels=estimator.classes_,
             n_bins=n_bins,
             label=label,
@@ -135,6 +144,14 @@ class ReliabilityDisplay:
         curve = reliability_curve(
             y_true, y_proba, labels=labels, n_bins=n_bins, label=label, sample_weight=sample_weight
         )
+        if label is not None and 0 < np.average(curve.confidence, weights=curve.weight) < _RARE:
+            truth, predicted, classes, weights = _check_inputs(
+                y_true, y_proba, labels, sample_weight
+            )
+            column = classes.tolist().index(label)
+            weights = np.ones(len(truth)) if weights is None else weights
+            probability = np.minimum(predicted[:, column], 1, dtype=float)
+            curve = _rare_class_curve(truth == column, probability, weights, n_bins)
         return cls(curve, name=name, label=label).plot(ax=ax, **line_options)
 
     def plot(self, ax: Axes | None = None, *, name: str | None = None, **line_options: Any) -> Self:
@@ -154,16 +171,17 @@ class ReliabilityDisplay:
         ReliabilityDisplay
             This display.
         """
-        self.ax_ = ax = _new_axes(5.6, 6.2) if ax is None else ax
+        self.ax_ = ax = new_axes(5.6, 6.2) if ax is None else ax
         self.figure_ = ax.figure
         self.histogram_ax_ = _histogram_axes(ax)
         curve = self.curve
+        _widen(ax, max(_top(curve.confidence, curve.upper), ax.get_yticks()[-1]))
 
         name = self.name if name is None else name
         title = "Classifier" if name is None else name
         if self.label is not None:
             title = f"{title}: {self.label}"
-        legend_entry = _literal(f"{title} (calibration error {curve.error:.3f})")
+        legend_entry = literal(f"{title} (calibration error {curve.error:.3f})")
         (self.line_,) = ax.plot(
             curve.confidence, curve.accuracy, marker="o", markersize=4.5, label=legend_entry
         )
@@ -176,64 +194,52 @@ class ReliabilityDisplay:
         self.histogram_ = self.histogram_ax_.stairs(
             curve.histogram, edges, fill=True, facecolor=(color, 0.3), edgecolor=color, linewidth=1
         )
-        # Above the axes, because a curve can pass through any corner of them.
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, borderaxespad=0.2)
+        legend_above(ax)
         return self
 
 
-def plot_scores(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Plot the cross-validated score against C, and mark the C that was chosen.
-
-    Parameters
-    ----------
-    model : fitted SoftmaxRegressionCV, or a Pipeline that ends in one
-        The search to show.
-    ax : matplotlib Axes, default=None
-        Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
-        The mean score, in a band of one standard deviation over the folds.
-    """
-    search = final_estimator(model)
-    check_is_fitted(search)
-    if not (hasattr(search, "cv_results_") and hasattr(search, "C_")):
-        raise ValueError(
-            "model must be a SoftmaxRegressionCV, or a Pipeline that ends in one; got "
-            f"{type(search).__name__}."
-        )
-    Cs, mean, deviation = (
-        np.asarray(search.cv_results_[key], dtype=float)
-        for key in ("C", "mean_test_score", "std_test_score")
+def _rare_class_curve(
+    is_class: Array, probability: Array, weights: Array, n_bins: int
+) -> ReliabilityCurve:
+    """A curve whose bins each expect the same number of the class's rows."""
+    is_class, probability, weights = (
+        each[weights > 0] for each in (is_class, probability, weights)
     )
-    ax = _new_axes(6.4, 4.0) if ax is None else ax
-    ax.set_xscale("log")
-    (line,) = ax.plot(Cs, mean, marker="o", markersize=4.5, label="Mean ± s.d. over the folds")
-    color = line.get_color()
-    ax.fill_between(Cs, mean - deviation, mean + deviation, color=color, alpha=0.15, linewidth=0)
-    chosen = f"Chosen: C = {search.C_:.3g}, temperature {search.temperature_:.3g}"
-    ax.axvline(search.C_, color=color, linestyle="--", linewidth=1, label=chosen)
-    ax.set_xlabel("C (larger is a weaker penalty)")
-    ax.set_ylabel(_literal(f"{_score_name(search)} (higher is better)"))
-    ax.grid(alpha=0.25)
-    ax.legend()
-    return ax
+    n_bins = min(n_bins, max(int(probability.sum() / _EXPECTED_A_BIN), _FEWEST_BINS))
+    levels = np.arange(1, n_bins) / n_bins
+    edges = np.quantile(probability, levels, weights=weights * probability, method="inverted_cdf")
+    bins = np.searchsorted(edges, probability)
+    parts = [
+        reliability_curve(
+            is_class[rows],
+            probability[rows],
+            labels=[False, True],
+            n_bins=1,
+            label=True,
+            sample_weight=weights[rows],
+        )
+        for rows in (bins == number for number in np.unique(bins))
+    ]
+    joined = {
+        field.name: np.concatenate([getattr(part, field.name) for part in parts])
+        for field in fields(ReliabilityCurve)
+    }
+    n_bars = round(len(parts[0].histogram) / _top(joined["confidence"], joined["upper"]))
+    joined["histogram"] = np.histogram(
+        probability, n_bars, (0, 1), weights=weights / weights.sum()
+    )[0]
+    return ReliabilityCurve(**joined)
 
 
-def _score_name(search: Any) -> str:
-    if search.scoring is None:
-        return "Negative log loss"
-    if isinstance(search.scoring, str):
-        return search.scoring
-    return getattr(search.scoring, "__name__", "Score")
+def _top(confidence: Array, upper: Array) -> float:
+    return float(_TOPS[np.searchsorted(_TOPS[:-1], max(confidence.max(), upper.max()))])
 
 
-def _new_axes(width: float, height: float) -> Axes:
-    pyplot = import_extra("matplotlib.pyplot", "plot")
-    ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+def _widen(ax: Axes, top: float) -> None:
+    """Show probabilities up to `top`, with the histogram in the same place whatever that is."""
+    ax.set(xlim=top * np.array([-_MARGIN, 1 + _MARGIN]))
+    ax.set(ylim=top * np.array([_HISTOGRAM_BOTTOM, 1 + _MARGIN]), yticks=np.linspace(0, top, 6))
+    ax.spines["left"].set_bounds(0, top)
 
 
 def _histogram_axes(ax: Axes) -> Axes:
@@ -242,12 +248,10 @@ def _histogram_axes(ax: Axes) -> Axes:
         if child.get_gid() == _HISTOGRAM_ID:
             return child  # type: ignore[return-value]
     ax.plot([0, 1], [0, 1], color="0.5", linestyle="--", linewidth=1, label="Perfect calibration")
-    ax.set(xlim=(-_MARGIN, 1 + _MARGIN), ylim=(_HISTOGRAM_BOTTOM, 1 + _MARGIN))
-    ax.set_yticks(np.linspace(0, 1, 6))
+    _widen(ax, _TOPS[0])
     ax.set_xlabel("Predicted probability")
     span = 1 + _MARGIN - _HISTOGRAM_BOTTOM
     ax.set_ylabel("Observed frequency, with 95% interval", y=(0.5 - _HISTOGRAM_BOTTOM) / span)
-    ax.spines["left"].set_bounds(0, 1)
     ax.grid(alpha=0.25)
 
     histogram = ax.inset_axes((0, 0, 1, _HISTOGRAM_HEIGHT / span), sharex=ax, gid=_HISTOGRAM_ID)
@@ -258,9 +262,3 @@ def _histogram_axes(ax: Axes) -> Axes:
     histogram.yaxis.set_major_formatter("{x:.0%}")
     histogram.set_ylabel("Rows")
     return histogram
-
-
-def _literal(text: str) -> str:
-    """Stop matplotlib from reading ``$`` as mathematics, or a leading ``_`` as "hide this"."""
-    text = text.replace("$", r"\$")
-    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
