@@ -24,12 +24,12 @@ _MOST_LOCAL_ENTRIES = 2**28
 class DaskTable(Table):
     """Owns all that a fit leaves on the workers, until `close`."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> None:
         self._n_features = header(X).shape[1]
         self._futures: list[Any] = []
-        chunks, n_rows = aligned(X, y, sample_weight)
+        chunks, n_rows = aligned(X, y=y, sample_weight=sample_weight, offset=offset)
         self.keeps_chunks = _has_client() or n_rows * self._n_features <= _MOST_LOCAL_ENTRIES
-        self._tables = self.keep([dask.delayed(_checked)(*chunk) for chunk in chunks])
+        self._tables = self.keep([dask.delayed(_checked)(chunk) for chunk in chunks])
 
     @property
     def n_features(self) -> int:
@@ -90,9 +90,9 @@ def _has_client() -> bool:
     return True
 
 
-def _checked(X: Any, y: Any, sample_weight: Any) -> LocalTable:
+def _checked(chunk: tuple[Any, ...]) -> LocalTable:
     # Defined here so that each worker imports this file, and with it the sizes below.
-    return LocalTable.checked(X, y, sample_weight)
+    return LocalTable.checked(*chunk)
 
 
 def _cut(table: LocalTable, encoding: Encoding, number: int) -> Shard:

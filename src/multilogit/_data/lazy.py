@@ -4,7 +4,8 @@ from typing import Any
 
 
 def is_lazy(value: Any) -> bool:
-    return hasattr(value, "__dask_graph__")
+    # xarray has the protocol even in memory. Calling it would plan a frame's whole query.
+    return hasattr(value, "__dask_graph__") and getattr(value, "chunks", ()) is not None
 
 
 def refuse_lazy(*values: Any) -> None:

@@ -11,5 +11,5 @@ lazy from multilogit._data.dask_rows import DaskTable
 def open_table(X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Table, Any]:
     """The table, and something in memory that has the columns of `X`."""
     if is_lazy(X):
-        return DaskTable(X, y, sample_weight), header(X)
+        return DaskTable(X, y, sample_weight, offset), header(X)
     return LocalTable.checked(X, y, sample_weight, offset), X

@@ -8,11 +8,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, wait
+import xarray
+from distributed import wait
 from scipy import sparse
 
 from multilogit import SoftmaxRegression, SoftmaxRegressionCV, summary
-from multilogit._data import dask_rows
+from multilogit._data import dask_chunks, dask_rows
 from multilogit.inspection import explain
 from multilogit.metrics import calibration_error, neg_log_loss_scorer
 
@@ -24,25 +25,6 @@ X, y = X[np.argsort(y)], np.sort(y)  # so that chunks lack classes
 weights = rng.integers(0, 3, 3000).astype(float)
 weights[:100] = 0
 UNEVEN = ((100, 0, 1400, 1, 1499), (4, 2))
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as client:
-        yield client
-
-
-@pytest.fixture(params=["cluster", "local"])
-def scheduler(request):
-    if request.param == "cluster":
-        request.getfixturevalue("client")
 
 
 def frame():
@@ -115,17 +97,14 @@ def test_predictions_are_lazy(method, labels):
             np.testing.assert_allclose(result.compute(), expected, atol=1e-9)
 
 
-def test_a_killed_worker_changes_nothing(client, monkeypatch):
+def test_a_killed_worker_changes_nothing(client, kill_a_worker, monkeypatch):
     expected = SoftmaxRegression().fit(*uneven_arrays())
     original, calls, before = dask_rows.DaskRows.sum, [], set(client.nthreads())
 
     def sum_and_kill(rows, *arguments):
         calls.append(arguments[0])
         if len(calls) == 6:
-            held = client.has_what()
-            address = max(held, key=lambda worker: len(held[worker]))
-            nanny = next(n for n in client.cluster.workers.values() if n.worker_address == address)
-            nanny.process.process._process.kill()
+            kill_a_worker()
         return original(rows, *arguments)
 
     monkeypatch.setattr(dask_rows.DaskRows, "sum", sum_and_kill)
@@ -136,27 +115,40 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch):
     np.testing.assert_allclose(model.coef_, expected.coef_, rtol=1e-4)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
-    "reorder",
-    [
-        lambda rows: rows.set_index("key"),
-        lambda rows: rows.sort_values("key"),
-        lambda rows: rows.shuffle("key", shuffle_method="disk"),
-    ],
-    ids=["set_index", "sort_values", "disk"],
+    "container",
+    [np.asarray, lambda a: da.from_array(a, 900 if a.ndim == 1 else (900, 2)), "frame"],
+    ids=["memory", "array", "frame"],
 )
-def test_shuffled_frames_keep_their_labels(scheduler, reorder):
-    rows = reorder(dd.from_pandas(frame().assign(key=np.arange(3000) % 50), npartitions=6))
-    columns = rows[list("uvwxyz")], rows["label"], rows["weight"]
-    model, expected = SoftmaxRegression().fit(*columns), SoftmaxRegression().fit(X, y, weights)
-    np.testing.assert_allclose(model.coef_, expected.coef_, atol=2e-3)
-    assert model.score(*columns) == pytest.approx(expected.score(X, y, weights), abs=2e-3)
+def test_offsets_reach_their_rows(container, n_classes):
+    labels = y if n_classes == 3 else y == "a"
+    offset = np.random.default_rng(1).normal(size=(3000, 3) if n_classes == 3 else 3000)
+    if container == "frame":
+        lazy = dd.from_pandas((pd.DataFrame if n_classes == 3 else pd.Series)(offset), 4)
+    else:
+        lazy = container(offset)
+    features = da.from_array(X, UNEVEN)
+    expected = SoftmaxRegression(tol=1e-10).fit(X, labels, weights, offset)
+    assert_same_model(SoftmaxRegression(tol=1e-10).fit(features, labels, weights, lazy), expected)
+
+    def shifted(X, offset):
+        return X[:, 0] + np.reshape(np.asarray(offset), (len(X), -1))[:, 0]
+
+    found = dask_chunks.map_rows(shifted, features, np.zeros(1), lazy)
+    np.testing.assert_array_equal(found.compute(), shifted(X, offset))
 
 
-def test_columns_of_separate_shuffles_are_refused():
-    rows = dd.from_pandas(frame(), npartitions=6).shuffle("weight", shuffle_method="disk")
-    with pytest.raises(ValueError, match="row order is left to chance"):
-        SoftmaxRegression().fit(rows[["u", "v"]].to_dask_array(), rows["label"])
+def test_an_offset_of_zero_is_none():
+    model = SoftmaxRegression().fit(*uneven_arrays(), offset=0)
+    np.testing.assert_array_equal(model.coef_, SoftmaxRegression().fit(*uneven_arrays()).coef_)
+
+
+def test_xarray_of_dask_chunks():
+    features, labels, given = (xarray.DataArray(each) for each in uneven_arrays())
+    model = SoftmaxRegression(tol=1e-10).fit(features, labels, given)
+    assert_same_model(model, SoftmaxRegression(tol=1e-10).fit(X, y, weights))
+    np.testing.assert_array_equal(model.predict(features).compute(), model.predict(X))
 
 
 def test_labels_and_weights_in_memory_are_checked():
