@@ -1,98 +1,30 @@
 """Standard errors, tests and fit statistics for an unpenalized model."""
 
-from dataclasses import dataclass
-from html import escape
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from multilogit._data.labels import positions
 from multilogit._data.lazy import refuse_lazy
 from multilogit._data.table import LocalTable
 from multilogit._data.threads import Threads
-from multilogit._estimators.base import SoftmaxModel
 from multilogit._extras import import_extra
-from multilogit._inference.likelihood import maximum_likelihood
-from multilogit._model import LinearModel, to_classes
-from multilogit._pipelines import feature_names, final_estimator, transformed
-from multilogit._restate.restatement import Restatement
-from multilogit._restate.specification import Specification
+from multilogit._inference import arguments
+from multilogit._inference.dummies import classify
+from multilogit._inference.estimate import WaldTest
+from multilogit._inference.labelled import Labelled
+from multilogit._inference.likelihood import Likelihood
+from multilogit._inference.preprocessing import Preprocessing
+from multilogit._inference.result import Summary
+from multilogit._inference.terms import model_terms, with_intercept
+from multilogit._pipelines import final_estimator, transformed
 
-__all__ = ["Summary", "summary"]
+__all__ = ["Summary", "WaldTest", "summary"]
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Summary:
-    """The result of `summary`.
-
-    Attributes
-    ----------
-    coefficients : DataFrame
-        Indexed by class and term, with the columns `coef`, `std_err`, `z`, `p_value`,
-        `ci_lower`, `ci_upper` (95%) and `odds_ratio`, all against the reference class.
-    reference : label
-    robust : bool
-        Whether the errors are sandwich errors.
-    n_observations : float
-        The total weight.
-    log_likelihood, null_log_likelihood : float
-        The null model has only the intercepts; without those, equal probabilities.
-    lr_statistic, lr_df, lr_p_value
-        The likelihood-ratio test against the null model.
-    mcfadden_r2, aic, bic : float
-    """
-
-    coefficients: Any
-    reference: Any
-    robust: bool
-    n_observations: float
-    log_likelihood: float
-    null_log_likelihood: float
-    lr_df: int
-
-    @property
-    def lr_statistic(self) -> float:
-        return max(2 * (self.log_likelihood - self.null_log_likelihood), 0.0)
-
-    @property
-    def lr_p_value(self) -> float:
-        return float(chdtrc(self.lr_df, self.lr_statistic))
-
-    @property
-    def mcfadden_r2(self) -> float:
-        return 1 - self.log_likelihood / self.null_log_likelihood
-
-    @property
-    def aic(self) -> float:
-        return 2 * len(self.coefficients) - 2 * self.log_likelihood
-
-    @property
-    def bic(self) -> float:
-        return float(np.log(self.n_observations)) * len(self.coefficients) - 2 * self.log_likelihood
-
-    def __repr__(self) -> str:
-        table = self.coefficients.to_string(float_format="{:.4g}".format)
-        return "\n".join([*self._heading(), "", table])
-
-    def _repr_html_(self) -> str:
-        heading = "<br>".join(map(escape, self._heading()))
-        table = self.coefficients.to_html(float_format="{:.4g}".format)
-        # The classes keep a notebook from reading dollar signs in names as formulas.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}</div>'
-
-    def _heading(self) -> list[str]:
-        p_value = f"= {self.lr_p_value:.3g}" if self.lr_p_value > 1e-300 else "< 1e-300"
-        return [
-            f"Multinomial logit on {self.n_observations:,.10g} observations, "
-            f"against the class {self.reference!r}",
-            f"Log-likelihood {self.log_likelihood:.4f} (null {self.null_log_likelihood:.4f})",
-            f"Likelihood ratio chi2({self.lr_df}) = {self.lr_statistic:.2f}, p {p_value}"
-            + (" (assumes that the model is right)" if self.robust else ""),
-            f"McFadden's R2 {self.mcfadden_r2:.4f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}",
-            f"{'Sandwich' if self.robust else 'Model-based'} standard errors, 95% intervals",
-        ]
+# With fewer, single coefficients' errors are too rough to offer in place of the model's own test.
+_FEW_CLUSTERS = 10
 
 
 def summary(
@@ -101,92 +33,111 @@ def summary(
     y: Any,
     *,
     sample_weight: Any = None,
+    weight_kind: Literal["frequency", "sampling"] | None = None,
+    cluster: Any = None,
+    offset: Any = None,
     reference: Any = None,
     robust: bool = False,
+    level: float = 0.95,
 ) -> Summary:
     """Coefficients with standard errors, and the usual statistics of fit.
 
     Parameters
     ----------
     model : SoftmaxRegression, or a Pipeline that ends in one
-        Fitted with `C=np.inf`. It is not changed.
-    X, y, sample_weight
-        The data that it was fitted on. Weights are frequencies.
+        Fitted with `C=np.inf` or `alpha=0`. It is not changed.
+    X, y, sample_weight, offset
+        The data that it was fitted on.
+    weight_kind : {"frequency", "sampling"}, default=None
+        Needed with `sample_weight`. A frequency of 3 is three observations. Sampling weights, as
+        in a survey, give sandwich errors that don't depend on the weights' scale.
+    cluster : array-like of shape (n_samples,), default=None
+        A label for each row, for errors that allow for dependence among the rows of a cluster.
     reference : label, default=None
-        The class that the others are compared with; by default the first.
+        The class that the others are compared with. By default the first, in the order of `y`'s
+        categories if it has any.
     robust : bool, default=False
-        Whether to give sandwich errors (HC0).
+        Whether to give sandwich errors (HC0). Clusters and sampling weights always have them.
+    level : float, default=0.95
+        The confidence level of every interval.
 
     Raises
     ------
     ValueError
-        Where the numbers would not be valid: for a penalized, class-weighted or
-        temperature-scaled model, other data than the model's, separated classes, or collinear
-        columns.
+        Where the numbers would not be valid: for a penalized, bounded, class-weighted or
+        temperature-scaled model, other data than the model's, separated classes, collinear
+        columns, or too few clusters.
     """
     pandas = import_extra("pandas", "pandas")
-    refuse_lazy(X, y, sample_weight)
+    refuse_lazy(X, y, sample_weight, cluster, offset)
     estimator = final_estimator(model)
-    _check_unpenalized(estimator)
+    arguments.check_unpenalized(estimator)
+    arguments.check_options(robust, level, weight_kind, sample_weight is not None)
+    uses_offset = getattr(estimator, "uses_offset_", False)
+    is_sampled = weight_kind == "sampling"
+
     X = transformed(model, X)
     table = LocalTable.checked(X, y, sample_weight)
     validate_data(estimator, X, reset=False, skip_check_array=True)
-    terms = list(feature_names(model))
-    if (positions(table.labels, estimator.classes_) < 0).any():
+    n_rows, n_classes = len(table.targets), len(estimator.classes_)
+    position = positions(table.labels, estimator.classes_)
+    if (position < 0).any():
         raise ValueError("y has labels that the model lacks: pass the data that it was fitted on.")
+    weights = table.targets.weights_or_ones
+    if not weights.any():
+        raise ValueError("sample_weight is all zero.")
+    n_observations = float(np.count_nonzero(weights) if is_sampled else weights.sum())
+    clusters, n_clusters = arguments.check_clusters(cluster, weights)
+    offsets = arguments.check_offsets(offset, n_rows, n_classes, uses_offset)
+    targets = replace(table.targets, offsets=offsets, clusters=clusters)
+    if is_sampled:
+        targets = replace(targets, weights=weights / weights.sum() * n_observations)
+    table = replace(table, targets=targets)
+
+    is_present = np.bincount(position[targets.labels], weights, n_classes) > 0
+    classes = pandas.Index(estimator.classes_[is_present])
+    order, labels = arguments.class_order(y, classes), classes.tolist()
+    if reference is not None and reference not in labels:
+        raise ValueError(f"reference={reference!r} is not among the classes in y, {labels}.")
+    base = int(order[0]) if reference is None else labels.index(reference)
+    is_sandwich = bool(robust) or is_sampled or cluster is not None
+    features = model_terms(model)
 
     with Threads() as threads:
-        training = Restatement(table, threads, Specification(fit_intercept=estimator.fit_intercept))
-        labels = training.classes.labels[training.classes.present].tolist()
-        reference = labels[0] if reference is None else reference
-        if reference not in labels:
-            raise ValueError(f"reference={reference!r} is not among the classes in y, {labels}.")
-        base = labels.index(reference)
-        start = training.from_model(estimator.classes_, LinearModel.of(estimator))
-        fit = maximum_likelihood(training, start, estimator.tol, terms, base, robust)
-
-    model_by_class = to_classes(fit.coefficients, axis=1)
-    coef = np.delete(model_by_class - model_by_class[:, [base]], base, axis=1).T.ravel()
-    error = fit.standard_errors.T.ravel()
-    margin = ndtri(0.975) * error
-    with np.errstate(over="ignore"):
-        columns = {
-            "coef": coef,
-            "std_err": error,
-            "z": coef / error,
-            "p_value": 2 * ndtr(-np.abs(coef / error)),
-            "ci_lower": coef - margin,
-            "ci_upper": coef + margin,
-            "odds_ratio": np.exp(coef),
-        }
-    others = labels[:base] + labels[base + 1 :]
-    index = pandas.MultiIndex.from_product(
-        [others, ["intercept"] * estimator.fit_intercept + terms], names=["class", "term"]
-    )
-    return Summary(
-        coefficients=pandas.DataFrame(columns, index),
-        reference=labels[base],
-        robust=robust,
-        n_observations=float(training.classes.n_rows * training.classes.mean_weight),
-        log_likelihood=fit.log_likelihood,
-        null_log_likelihood=fit.null_log_likelihood,
-        lr_df=len(others) * len(terms),
-    )
-
-
-def _check_unpenalized(estimator: Any) -> None:
-    if not isinstance(estimator, SoftmaxModel):
-        raise ValueError(f"summary needs a SoftmaxRegression, not {type(estimator).__name__}.")
-    check_is_fitted(estimator)
-    parameters = estimator.get_params()
-    advice = "Fit SoftmaxRegression(C=np.inf) for inference."
-    if getattr(estimator, "temperature_", 1) != 1:
-        raise ValueError(f"The model is temperature-scaled, so it is not the likeliest. {advice}")
-    factor = parameters["penalty_factor"]
-    C = getattr(estimator, "C_", parameters.get("C"))
-    if np.inf != C and (factor is None or np.any(factor)):
-        raise ValueError(
-            f"The model is penalized (C={C:g}), which biases its coefficients. {advice}"
+        names = [term.name for term in features]
+        likelihood = Likelihood(
+            estimator, threads, names, base, is_sandwich, not is_sampled, n_clusters
         )
-    if parameters.get("class_weight") is not None:
-        raise ValueError(f"class_weight invents observations, so errors would be wrong. {advice}")
+        estimate, log_likelihood = likelihood.maximize(table)
+        has_constant = estimate.constant is not None
+        null_log_likelihood = likelihood.null_value(table, has_constant)
+
+    slopes, dummies = classify(table, features, estimate)
+    labelled = Labelled(
+        estimate=estimate,
+        terms=with_intercept(features) if estimate.has_intercept else features,
+        classes=classes,
+        is_present=is_present,
+        order=order,
+        reference=base,
+        level=float(level),
+        slopes=slopes,
+        dummies=dummies,
+        preprocessing=Preprocessing(model, n_rows),
+        uses_offset=uses_offset or offsets is not None,
+    )
+    if n_clusters is not None and n_clusters < _FEW_CLUSTERS:
+        labelled.wald_test(None)
+    return Summary(
+        coefficients=labelled.coefficients(),
+        reference=labels[base],
+        robust=is_sandwich,
+        n_observations=n_observations,
+        log_likelihood=log_likelihood,
+        null_log_likelihood=null_log_likelihood,
+        lr_df=(len(labels) - 1) * (len(labelled.terms) - has_constant),
+        _labelled=labelled,
+        level=float(level),
+        weight_kind=weight_kind,
+        n_clusters=n_clusters,
+    )
