@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -87,3 +88,18 @@ def test_an_unfinished_path_warns_once_at_the_caller(data):
 def test_bad_arguments(data, arguments, message):
     with pytest.raises(ValueError, match=message):
         regularization_path(*data, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "highest_lambda", "first_class"),
+    [
+        ({}, 0.3556861, [-14.44815, 0.89562, 0, 1.91576, -0.40082]),
+    ],
+)
+def test_the_path_is_glmnets(arguments, highest_lambda, first_class):
+    """From R's glmnet 5.0: nlambda = 3, lambda.min.ratio = 0.1, thresh = 1e-16, at the last."""
+    X, y = load_wine(return_X_y=True)
+    path = regularization_path(X[:, :4], y, Cs=3, eps=0.1, standardize=True, **arguments)
+    total = np.sum(arguments.get("sample_weight", len(y)))
+    assert_allclose(path.alphas[0] / total, highest_lambda, rtol=1e-5)
+    assert_allclose([path.intercept[-1, 0], *path.coef[-1, 0]], first_class, rtol=1e-5, atol=2e-5)

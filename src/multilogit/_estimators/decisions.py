@@ -39,7 +39,7 @@ class Decisions:
         self._check_held_out("predict_set")
         check_share(coverage, "coverage")
         cut = set_cut(self._true_class_quantiles, self._n_held_out, float(coverage))
-        return self.predict_log_proba(X, **({} if offset is None else {"offset": offset})) > cut
+        return self.predict_log_proba(X, offset) > cut
 
     def confidence_threshold(self, accuracy: float = 0.99) -> float:
         """The confidence above which answers are right at least `accuracy` of the time.
