@@ -2,8 +2,10 @@
 
 import pickle
 import re
+import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from multilogit import SoftmaxRegression
+from multilogit._data.threads import Threads
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +128,87 @@ def test_same_result_on_every_run_and_under_any_limit(large, l1_ratio, container
             model = SoftmaxRegression(l1_ratio=l1_ratio).fit(X, y)
             results.add((model.coef_.tobytes(), model.predict_proba(X).tobytes()))
     assert len(results) == 1
+
+
+def wait_for(expected):
+    deadline = time.monotonic() + 5
+    while process_state() != expected and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert process_state() == expected
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3])
+@pytest.mark.parametrize("order", ["ours theirs ours theirs", "theirs ours theirs ours"])
+def test_no_limit_is_left_after_overlapping_another(order, limit):
+    before, inside = process_state(), {}
+    makers = {"ours": Threads, "theirs": lambda: threadpool_limits(limit, "blas")}
+
+    def enter_or_leave(name):
+        if name in inside:
+            inside.pop(name).__exit__(None, None, None)
+        else:
+            inside[name] = makers[name]().__enter__()
+
+    with ThreadPoolExecutor(1) as ours, ThreadPoolExecutor(1) as theirs:
+        for name in order.split():
+            (ours if name == "ours" else theirs).submit(enter_or_leave, name).result()
+    wait_for(before)
+
+
+ENDINGS = """
+import atexit, os, threading, warnings
+import numpy as np, threadpoolctl
+from multilogit import SoftmaxRegression
+from multilogit._data.threads import Threads
+
+def limits():
+    return [library["num_threads"] for library in threadpoolctl.threadpool_info()]
+
+def fit(name):
+    X = np.random.default_rng(0).normal(size=(30_000, 30))
+    y = (X[:, :3] + X[::-1, :3]).argmax(axis=1)
+    print(name, SoftmaxRegression().fit(X, y).score(X, y) > 0.5, flush=True)
+
+def hold():
+    with Threads():
+        barrier.wait(), barrier.wait()
+
+with threadpoolctl.threadpool_limits():
+    threadpoolctl.threadpool_limits(2)
+before, barrier = limits(), threading.Barrier(2)
+threading.Thread(target=hold).start()
+barrier.wait()
+warnings.simplefilter("ignore", DeprecationWarning)
+if not os.fork():
+    restored = limits() == before
+    fit("child")
+    print("limits", restored and limits() == before, flush=True)
+    os._exit(0)
+os.wait(), barrier.wait()
+threading.Thread(target=lambda: (threading.main_thread().join(), fit("late"))).start()
+atexit.register(fit, "exit")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It forks.")
+def test_fits_after_a_fork_after_the_main_thread_and_at_exit():
+    printed = subprocess.check_output([sys.executable, "-c", ENDINGS], text=True, timeout=120)
+    assert printed.splitlines() == ["child True", "limits True", "late True", "exit True"]
+
+
+def test_map_keeps_order_nests_and_raises_a_helper_s_error():
+    barrier, caller = threading.Barrier(2), threading.current_thread()
+
+    def fail_in_the_helper(_):
+        barrier.wait(5)
+        if threading.current_thread() is not caller:
+            raise ZeroDivisionError
+
+    with Threads(3) as threads:
+        nested = threads.map(lambda n: sum(threads.map(abs, range(-n, 0))), range(50))
+        assert nested == [n * (n + 1) // 2 for n in range(50)]
+        with pytest.raises(ZeroDivisionError):
+            threads.map(fail_in_the_helper, range(2))
 
 
 def test_global_state_is_untouched(large):

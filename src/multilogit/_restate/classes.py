@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from multilogit._data.labels import Census, Encoding, distinct, positions
+from multilogit._data.labels import Census, Encoding, as_keys, distinct, positions
 from multilogit._model import LinearModel
 from multilogit._typing import Array
 
@@ -20,7 +20,7 @@ class Classes:
         position = positions(census.labels, self.labels)
         if (position < 0).any():
             raise ValueError(
-                f"y has the label {census.labels[position < 0].tolist()[0]!r}, which is not in "
+                f"y has the label {as_keys(census.labels[position < 0])[0]!r}, which is not in "
                 "classes. cross_val_predict and ensembles recode labels to integers: leave "
                 "classes unset there."
             )
@@ -35,7 +35,7 @@ class Classes:
         if has_weight.sum() == 1:
             raise ValueError(
                 f"The rows that have weight are all of one class, "
-                f"{census.labels[has_weight].tolist()[0]!r}; a fit needs at least two classes."
+                f"{as_keys(census.labels[has_weight])[0]!r}; a fit needs at least two classes."
             )
         self.present = position[has_weight]
         self.n_rows = int(census.counts[has_weight].sum())
@@ -85,19 +85,21 @@ def _all_labels(census: Census, declared: Any) -> Array:
         return census.labels
     if np.ndim(declared) != 1 or not len(declared):
         raise ValueError(f"classes must be a list of labels. Got {declared!r} instead.")
-    return distinct(declared, "classes")[0]
+    is_dated = census.labels.dtype.kind in "mM"
+    return distinct(as_keys(declared) if is_dated else declared, "classes")[0]
 
 
 def _class_factors(class_weight: Any, census: Census, labels: Array, position: Array) -> Array:
     if class_weight is None:
         return np.ones(len(census.labels))
     if isinstance(class_weight, Mapping):
-        known = set(labels.tolist())
-        unknown = [label for label in class_weight if label not in known]
+        given = dict(zip(as_keys(class_weight), class_weight.values(), strict=True))
+        known = set(as_keys(labels))
+        unknown = [label for label in given if label not in known]
         # A fold may lack a weighted class; a typo leaves another class without its weight too.
-        if unknown and not known <= set(class_weight):
+        if unknown and not known <= set(given):
             raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not a class.")
-        return np.array([class_weight.get(label, 1) for label in labels[position].tolist()], float)
+        return np.array([given.get(label, 1) for label in as_keys(labels[position])], float)
     weights = census.weights
     share = weights.sum() / max(np.count_nonzero(weights), 1)
     return np.divide(share, weights, out=np.zeros_like(weights), where=weights > 0)

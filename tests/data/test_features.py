@@ -1,5 +1,6 @@
-"""Every kind of input that is accepted, and the message for every kind that is not."""
+"""Every kind of `X` that is accepted, and the message for every kind that is not."""
 
+import datetime
 import pickle
 import tracemalloc
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
@@ -51,6 +53,7 @@ KINDS = {
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "negative strides": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
     "read-only": read_only,
+    "xarray": xarray.DataArray,
     "list": np.ndarray.tolist,
     "pandas": lambda X: pd.DataFrame(X, columns=NAMES, index=np.arange(len(X))[::-1] + 7),
     "pandas, mixed": lambda X: pd.DataFrame(X, columns=NAMES).astype(
@@ -118,19 +121,6 @@ def test_memory_map(make_data, tight_sklearn, objective, tmp_path, mode, dtype):
     assert_array_equal(mapped, X)
 
 
-def test_labels_weights_and_parameters_are_unchanged(data):
-    X, y = data
-    weights = np.linspace(0, 3, len(y))
-    parameters = {
-        "classes": np.array([3, 1, 0, 2]),
-        "class_weight": {0: 2.0},
-        "penalty_factor": np.arange(5.0),
-    }
-    before = pickle.dumps((X, y, weights, parameters))
-    SoftmaxRegression(**parameters).fit(X, y, sample_weight=weights)
-    assert pickle.dumps((X, y, weights, parameters)) == before
-
-
 def test_sparse_stays_sparse():
     n_rows, n_features = 4000, 50_000
     rng = np.random.default_rng(0)
@@ -180,33 +170,6 @@ def test_constant_features(data, tight_sklearn, container, value, fit_intercept)
     model = SoftmaxRegression(fit_intercept=fit_intercept).fit(container(X), y)
     expected = tight_sklearn(fit_intercept=fit_intercept).fit(X, y)
     assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-6)
-
-
-@pytest.mark.parametrize("scale", [1e-100, 1e-12, 1e12, 1e100])
-def test_units_of_the_weights_trade_against_C(data, tight_sklearn, scale):
-    X, y = data
-    weights = np.linspace(0.1, 3, len(y))
-    model = SoftmaxRegression(C=1 / scale).fit(X, y, sample_weight=scale * weights)
-    assert_allclose(model.coef_, tight_sklearn().fit(X, y, sample_weight=weights).coef_, atol=1e-6)
-
-
-@pytest.mark.parametrize("container", [np.array, list, pd.Series, pd.Categorical, pl.Series])
-@pytest.mark.parametrize(
-    "labels", [[7, -1, 3], [2.0, 0.0, 1.0], ["b", "é", "a"], [True, False, True]], ids=str
-)
-def test_label_kinds(data, tight_sklearn, labels, container):
-    X, y = data
-    values = np.array(labels)[y]
-    model = SoftmaxRegression().fit(X, container(values.tolist()))
-    assert model.classes_.tolist() == sorted(set(labels))
-    assert model.predict(X).tolist() == tight_sklearn().fit(X, values).predict(X).tolist()
-
-
-def test_series_are_matched_by_position(data):
-    X, y = data
-    weights, index = np.linspace(0.1, 3, len(y)), np.arange(len(y))[::-1] + 1
-    found = SoftmaxRegression().fit(X, pd.Series(y, index), pd.Series(weights, index))
-    assert_array_equal(found.coef_, SoftmaxRegression().fit(X, y, weights).coef_)
 
 
 @pytest.mark.parametrize("kind", ["pandas", "polars"])
@@ -295,123 +258,55 @@ def test_wrong_number_of_features(data, container):
         SoftmaxRegression().fit(X, y).predict(container(X[:, :4]))
 
 
-@pytest.mark.parametrize(
-    ("y", "message"),
-    [
-        (None, "requires y"),
-        ([0, 1, np.nan, 1], "missing label"),
-        ([0, 1, None, 1], "missing label"),
-        (["a", "b", None, "b"], "missing label"),
-        (["a", "b", np.nan, "b"], "missing label"),
-        (pd.Series(["a", "b", None, "b"], dtype="string"), "missing label"),
-        (pd.Series(["a", "b", None, "b"], dtype="category"), "missing label"),
-        (pd.Series([0, 1, None, 1], dtype="Int64"), "missing label"),
-        (pl.Series(["a", "b", None, "b"]), "missing label"),
-        (pl.Series([0, 1, None, 1]), "missing label"),
-        ([0, 1, np.inf, 1], "infinity"),
-        ([1, 1, 1, 1], "one class"),
-        ([0.1, 0.7, 0.2, 1.5], "continuous"),
-        (["a", 1, "a", 1], "all strings"),
-        (np.eye(4), "1d array"),
-    ],
-)
-def test_bad_labels(y, message):
-    with pytest.raises(ValueError, match=message):
-        SoftmaxRegression().fit(np.eye(4), y)
-
-
-@pytest.mark.parametrize(
-    ("weights", "message"),
-    [
-        ([1, 1, -1e-9, 1], "negative"),
-        ([0, 0, 0, 0], "all zero"),
-        ([1, 0, 1, 0], "one class"),
-        ([1, 1, np.nan, 1], "NaN"),
-        ([1, 1, np.inf, 1], "infinity"),
-        ([1, 1, 1], "sample_weight has shape"),
-        (np.ones((4, 2)), "sample_weight has shape"),
-        ([1e308] * 4, "weight"),
-    ],
-)
-def test_bad_weights(weights, message):
-    with pytest.raises(ValueError, match=message):
-        SoftmaxRegression().fit(np.eye(4), [0, 1, 0, 1], sample_weight=weights)
-
-
-BAD_PARAMETERS = {
-    "C": [0, -1.0, np.nan, "1", None, True],
-    "l1_ratio": [-0.1, 1.1, np.nan, "l1"],
-    "penalty_factor": [1.0, [1, 1], [1, 1, 1, -1], [1, 1, 1, np.nan], [1, 1, 1, np.inf], "abcd"],
-    "fit_intercept": ["yes", None],
-    "class_weight": ["balance", [1, 2], {0: -1}, {0: np.nan}, {0: np.inf}, {"0": 2}],
-    "classes": [2, "ab", [], [[0, 1]], [0, 1, np.nan], [0, 1, 0.5], [0, 2]],
-    "tol": [0, -1e-6, np.nan, np.inf, None],
-    "max_iter": [-1, 2.5, None],
-    "warm_start": ["yes"],
-    "verbose": ["yes"],
+DAYS = pd.date_range("2020", periods=4)
+NOT_NUMBERS = {
+    "naive": (pd, DAYS, "dates"),
+    "zoned": (pd, DAYS.tz_localize("UTC"), "dates"),
+    "objects": (pd, DAYS.date, "dates"),
+    "arrow": (pd, pd.array(DAYS.date, "date32[pyarrow]"), "dates"),
+    "categories": (pd, pd.Categorical(DAYS), "dates"),
+    "durations": (pd, DAYS - DAYS[0], "durations"),
+    "periods": (pd, DAYS.to_period(), "not numbers"),
+    "intervals": (pd, pd.cut(range(4), 2), "not numbers"),
+    "lists": (pd, [[1], [2, 3], [], [4]], "not numbers"),
+    "text": (pd, list("abcd"), "raw strings"),
+    "polars dates": (pl, DAYS.date.tolist(), "dates"),
+    "polars datetimes": (pl, DAYS.to_numpy(), "dates"),
+    "polars times": (pl, [datetime.time(hour) for hour in range(4)], "dates"),
+    "polars durations": (pl, (DAYS - DAYS[0]).to_numpy(), "durations"),
+    "polars lists": (pl, [[1], [2, 3], [], [4]], "not numbers"),
+    "polars structs": (pl, [{"a": 1, "b": 2}] * 4, "not numbers"),
+    "polars categories": (pl, pl.Series(list("abcd"), dtype=pl.Categorical), "raw strings"),
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [(name, value) for name, values in BAD_PARAMETERS.items() for value in values],
-    ids=str,
-)
-def test_bad_parameter_is_named(name, value):
-    model = SoftmaxRegression(**{name: value})
-    with pytest.raises(ValueError, match=rf"\b{name}\b"):
-        model.fit(np.eye(4), [0, 1, 0, 1])
+@pytest.mark.parametrize("others", [{}, {"age": [1.0, 2.0, 3.0, 4.0]}], ids=["alone", "beside"])
+@pytest.mark.parametrize("kind", NOT_NUMBERS)
+def test_a_column_that_is_not_numbers_is_named(kind, others):
+    library, values, cause = NOT_NUMBERS[kind]
+    model = SoftmaxRegression().fit(library.DataFrame(others | {"joined": range(4)}), [0, 1, 0, 1])
+    frame = library.DataFrame(others | {"joined": values})
+    with pytest.raises(ValueError, match=f"column 'joined'.*{cause}"):
+        model.predict(frame)
+    with pytest.raises(ValueError, match=f"column 'joined'.*{cause}"):
+        model.fit(frame, [0, 1, 0, 1])
 
 
-@pytest.mark.parametrize("is_declared", [False, True])
-def test_too_many_coefficients(is_declared):
-    n_features, n_classes = 2**20, 2**9 + 1
-    y = np.arange(2 * n_classes) % (2 if is_declared else n_classes)
-    X = sparse.eye_array(len(y), n_features, format="csr")
-    model = SoftmaxRegression(classes=range(n_classes) if is_declared else None)
-    with pytest.raises(ValueError, match=rf"too large.*{n_features * n_classes:,}.*{2**29:,}"):
-        model.fit(X, y)
+def test_an_array_of_dates_is_refused():
+    with pytest.raises(ValueError, match="dates"):
+        SoftmaxRegression().fit(DAYS.to_numpy()[:, None], [0, 1, 0, 1])
 
 
-def test_too_large_for_the_optimizer():
-    n_features, n_classes = 2**17, 2**11
-    X = sparse.eye_array(n_features, format="csr")
-    with pytest.raises(ValueError, match=r"too large.*2,048 classes"):
-        SoftmaxRegression().fit(X, np.arange(n_features) % n_classes)
-
-
-@pytest.mark.parametrize("dtype", [int, float, str])
-def test_ids_as_labels(dtype):
-    ids = np.arange(5000)
-    with pytest.raises(ValueError, match=r"5,000 classes in 5,000 rows.*ID column"):
-        SoftmaxRegression().fit(ids[:, None], ids.astype(dtype))
-
-
-def test_a_few_classes_of_one_row_each_are_not_ids():
-    assert_array_equal(
-        SoftmaxRegression().fit(np.eye(30), range(30)).predict(np.eye(30)), range(30)
-    )
-
-
-def test_missing_values_never_become_ordinary_ones(data):
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_numbers_in_columns_of_other_types(data, dtype):
     X, y = data
-    masked = np.ma.array(y, mask=np.arange(len(y)) < 5)
-    with pytest.raises(ValueError, match="missing label"):
-        SoftmaxRegression().fit(X, [*np.array(list("abc"))[y[:-1]], np.nan])
-    with pytest.raises(ValueError, match="y contains masked"):
-        SoftmaxRegression().fit(X, masked)
-    with pytest.raises(ValueError, match="sample_weight contains masked"):
-        SoftmaxRegression().fit(X, y, masked)
+    frame = pd.DataFrame(X).astype({0: dtype})
+    assert_allclose(SoftmaxRegression().fit(frame, y).coef_, SoftmaxRegression().fit(X, y).coef_)
 
 
-def test_nullable_labels_keep_their_values(data):
+@pytest.mark.parametrize("name", ["_mask", "_data", "mask", "chunks", "format", "sparse", "dtype"])
+def test_a_column_may_be_named_like_an_attribute(data, name):
     X, y = data
-    labels = np.array([7, 2**53, 2**53 + 1])
-    model = SoftmaxRegression().fit(X, pd.Series(labels[y], dtype="Int64"))
-    assert model.classes_.tolist() == labels.tolist()
-
-
-def test_a_named_penalty_factor_is_matched_to_the_columns(data):
-    X, y = pd.DataFrame(data[0][:, :3], columns=list("abc")), data[1]
-    named = SoftmaxRegression(penalty_factor=pd.Series({"c": 0, "a": 1e3, "b": 10})).fit(X, y)
-    assert (named.coef_ == SoftmaxRegression(penalty_factor=[1e3, 10, 0]).fit(X, y).coef_).all()
+    frame = pd.DataFrame(X, columns=[name, *NAMES[1:]])
+    expected = SoftmaxRegression().fit(X, y).predict_proba(X)
+    assert_allclose(SoftmaxRegression().fit(frame, y).predict_proba(frame), expected)
