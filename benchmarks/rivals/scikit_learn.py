@@ -7,6 +7,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
@@ -61,6 +62,7 @@ def watch(
             method = watching(getattr(LinearModelLoss, name))
             patches.enter_context(patch.object(LinearModelLoss, name, method))
         start = time.perf_counter()
-        with suppress(_Stop):
+        # The coordinate-descent solvers raise this warning as an error when they stall.
+        with suppress(_Stop, ConvergenceWarning):
             train()
         return time.perf_counter() - start, lowest

@@ -281,15 +281,6 @@ def _feature_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
             lambda: GLM(y, with_constant, families.Binomial(), offset=offset).fit(),
         )
 
-    def path() -> _Pair:
-        (X, y), Cs = table(5_000), np.logspace(-3, 1, 20)
-
-        def counterpart() -> Any:
-            model = LogisticRegression(l1_ratio=1, warm_start=True)
-            return [model.set_params(alpha=1 / C).fit(X, y).coef_.copy() for C in Cs]
-
-        return partial(multilogit.regularization_path, X, y, Cs=Cs), counterpart
-
     def sparsified() -> _Pair:
         X, y = datasets.generated_tfidf(100_000 // divisor, 20_000, 2)
         models = (e(l1_ratio=1).fit(X[:3_000], y[:3_000]).sparsify() for e in _ESTIMATORS)
@@ -321,7 +312,6 @@ def _feature_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
             search, {"l1_ratio": mixes}, {"l1_ratios": mixes}
         ),
         "`offset`, beside statsmodels' `GLM`": with_offset,
-        "`regularization_path`, beside a loop of warm starts": path,
         "`predict_proba` after `sparsify`": sparsified,
         "`predict_set`, beside a threshold on `predict_proba`": sets,
         "`predict_interval`, beside statsmodels' `get_prediction`": intervals,
