@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _MARKERS = "osD^vPX"
 # The part of the space between two terms that the classes are spread over.
 _BAND = 0.7
+# Past this, labels at 2 and 5 would run into those at the powers of ten.
+_MOST_LABELLED_DECADES = 3
 
 
 def draw_forest(
@@ -29,7 +31,10 @@ def draw_forest(
         (points,) = ax.plot(estimate, heights, marker, markersize=4, label=literal(str(name)))
         ax.hlines(heights, lower, upper, color=points.get_color())
     if is_ratio:
-        ax.set_xscale("log")
+        ax.set_xscale("log", subs=[2, 5])
+        has_room = np.ptp(np.log10(ax.get_xlim())) < _MOST_LABELLED_DECADES
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter("{x:g}" if has_room else "")
     ax.axvline(float(is_ratio), color="0.5", linestyle="--", linewidth=1, zorder=0)
     ax.set_yticks(rows, [literal(term) for term in terms])
     ax.set(ylim=(len(terms) - 0.5, -0.5), xlabel=literal(label))

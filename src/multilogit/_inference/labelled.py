@@ -11,7 +11,6 @@ lazy import pandas
 
 from multilogit._data.lazy import refuse_lazy
 from multilogit._data.targets import check_offset, check_weights
-from multilogit._data.threads import Threads
 from multilogit._inference.arguments import check_offsets
 from multilogit._inference.dummies import Dummies
 from multilogit._inference.effects import Cases, average_effects, class_log_odds
@@ -80,10 +79,7 @@ class Labelled:
 
     def marginal_effects(self, X: Any, sample_weight: Any, offset: Any) -> Any:
         cases = self._cases(X, sample_weight, offset)
-        with Threads():  # BLAS's own threads only slow these small products
-            terms, effects, errors = average_effects(
-                self.estimate, cases, self.slopes, self.dummies
-            )
+        terms, effects, errors = average_effects(self.estimate, cases, self.slopes, self.dummies)
         index = self._index(self.order, terms)
         return self._tested(
             index, "effect", effects[self.order].ravel(), errors[self.order].ravel()

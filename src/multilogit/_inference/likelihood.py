@@ -17,6 +17,7 @@ from multilogit._inference.identification import (
     listed,
     spectrum,
 )
+from multilogit._inference.pieces import piece_slices
 from multilogit._inference.sandwich import score_products
 from multilogit._model import LinearModel, is_redundant, to_classes
 from multilogit._objective.problem import Point, Problem
@@ -77,12 +78,16 @@ class Likelihood:
     @np.errstate(over="ignore", invalid="ignore")  # NaN and infinity are reported by the survey
     def _is_certain(self, table: LocalTable) -> Array:
         coef, intercept = LinearModel.of(self.estimator).by_class()
-        logits = np.add(coef @ table.X.T, intercept[:, None], order="C")
-        if table.targets.offsets is not None:
-            logits += table.targets.offsets.T
         own = positions(table.labels, self.estimator.classes_)[table.targets.labels]
-        logits -= logits[own, np.arange(len(own))]
-        return np.count_nonzero(logits < -_CERTAIN_MARGIN, axis=0) == len(logits) - 1
+
+        def of_piece(rows: slice) -> Array:
+            logits = np.add(coef @ table.X[rows].T, intercept[:, None], order="C")
+            if table.targets.offsets is not None:
+                logits += table.targets.offsets[rows].T
+            logits -= np.take_along_axis(logits, own[None, rows], axis=0)
+            return np.count_nonzero(logits < -_CERTAIN_MARGIN, axis=0) == len(logits) - 1
+
+        return np.concatenate([*map(of_piece, piece_slices(len(own), sum(coef.shape)))])
 
     def _maximize(self, table: LocalTable) -> tuple[Estimate, float]:
         training = self._restated(table, self.estimator.fit_intercept)

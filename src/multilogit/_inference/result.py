@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,7 @@ _STARS = (0.05, 0.01, 0.001)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary:
-    """The result of `summary`. It holds no training rows.
+    """The result of `summary`. It can be pickled, and saves no training rows.
 
     Attributes
     ----------
@@ -61,7 +62,7 @@ class Summary:
     weight_kind: str | None = None
     n_clusters: int | None = None
 
-    @property
+    @cached_property
     def covariance(self) -> Any:
         return self._labelled.covariance()
 
