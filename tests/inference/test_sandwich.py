@@ -144,5 +144,5 @@ def test_intervals_cover(design, n_draws=100):
                 for table, truth in zip(tables, truths, strict=True)
             ]
         )
-    # Three standard errors of the simulation. Ignoring the clusters gives about 0.7.
+    # Three standard errors of the simulation. Ignoring the clusters gives about 0.63.
     np.testing.assert_allclose(np.mean(covered, axis=0), 0.9, atol=0.05)
