@@ -206,3 +206,14 @@ def test_a_nameless_branch_hides_no_other_name(numbers):
         *("words__pipeline__goal", "city__city_a", "city__city_b", "logs__x0", "logs__x1"),
         *("log__age", "raw__age", "raw__size", "remainder__pay"),
     }
+
+
+@pytest.mark.parametrize("unit", ["ns", "s"])
+def test_dates_are_labels_too(data, unit):
+    X, y = data
+    days = pd.Series(pd.date_range("2020-01-01", periods=3, unit=unit))
+    model = SoftmaxRegression().fit(X, days[y])
+    assert list(top_features(model)) == list(days)
+    (explanation,) = explain(model, X[:1], label=days[1])
+    assert explanation.label == days[1]
+    assert explanation.probability == model.predict_proba(X[:1])[0, 1]

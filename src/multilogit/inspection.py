@@ -17,6 +17,7 @@ from multilogit._data.apply import present_entries
 from multilogit._data.features import check_features
 from multilogit._data.lazy import refuse_lazy
 from multilogit._data.targets import check_offset
+from multilogit._data.truth import class_index
 from multilogit._model import LinearModel
 from multilogit._pipelines import feature_names, final_estimator, transformed
 
@@ -158,8 +159,7 @@ def explain(model: Any, X: Any, *, label: Any = None, offset: Any = None) -> Exp
     """
     estimator = final_estimator(model)
     labels, coefficients, intercepts = _one_row_per_class(estimator)
-    if label is not None and label not in labels:
-        raise ValueError(f"label={label!r} is not one of the classes, {estimator.classes_}.")
+    asked = None if label is None else class_index(label, estimator.classes_)
     is_text = isinstance(X, str)
     X = transformed(model, [X] if is_text else X)
     if is_text and isinstance(X, list):
@@ -175,8 +175,8 @@ def explain(model: Any, X: Any, *, label: Any = None, offset: Any = None) -> Exp
     mean = coefficients.mean(axis=0)
     intercepts = intercepts - intercepts.mean()
     chosen = probabilities.argmax(axis=1)
-    if label is not None:
-        chosen[:] = labels.index(label)
+    if asked is not None:
+        chosen[:] = asked
     result = Explanations()
     for row, (columns, values) in enumerate(present_entries(check_features(X))):
         target = chosen[row]
@@ -212,4 +212,7 @@ def _one_row_per_class(estimator: Any) -> tuple[list[Any], _Floats, _Floats]:
             "model must be a linear classifier, or a Pipeline that ends in one; got "
             f"{type(estimator).__name__}. For a search, pass its best_estimator_."
         )
-    return estimator.classes_.tolist(), *LinearModel.of(estimator).by_class()
+    classes = estimator.classes_
+    # `tolist` turns times in nanoseconds into integers.
+    labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+    return labels, *LinearModel.of(estimator).by_class()

@@ -12,7 +12,12 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
 from multilogit._data.labels import positions
 from multilogit._data.lazy import refuse_lazy
-from multilogit._data.truth import check_score_weights, check_truth, refuse_masked_truth
+from multilogit._data.truth import (
+    check_score_weights,
+    check_truth,
+    class_index,
+    refuse_masked_truth,
+)
 
 __all__ = ["ReliabilityCurve", "calibration_error", "neg_log_loss_scorer", "reliability_curve"]
 
@@ -97,9 +102,7 @@ def reliability_curve(
     truth, probabilities, classes, weight = _check_inputs(y_true, y_proba, labels, sample_weight)
     if label is None:
         return _top_label_curve(truth, probabilities, weight, n_bins)
-    if label not in classes.tolist():
-        raise ValueError(f"label={label!r} is not one of the classes, {classes}.")
-    column = classes.tolist().index(label)
+    column = class_index(label, classes)
     return _curve(probabilities[:, column], truth == column, weight, n_bins)
 
 

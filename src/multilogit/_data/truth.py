@@ -19,6 +19,14 @@ def check_truth(y: Any, n_rows: int, name: str = "y_true") -> tuple[Array, Array
     return distinct(labels.ravel(), name)
 
 
+def class_index(label: Any, classes: Array) -> int:
+    """Where the one `label` that a user asks about stands in `classes`."""
+    found = [index for index, each in enumerate(classes) if np.ndim(label) == 0 and each == label]
+    if not found:
+        raise ValueError(f"label={label!r} is not one of the classes, {classes}.")
+    return found[0]
+
+
 def check_score_weights(sample_weight: Any, n_rows: int) -> Array | None:
     weights = check_weights(sample_weight, n_rows)
     if weights is not None and not weights.any():

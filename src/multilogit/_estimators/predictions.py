@@ -125,7 +125,7 @@ def _weight_right(
 ) -> tuple[float, float]:
     predicted = predict(model, X, _class_indices, offset)
     seen, index = check_truth(y, len(predicted), "y")
-    if isinstance(seen[0], str) != isinstance(model.classes_[0], str):
+    if isinstance(seen[0], str | bytes) != isinstance(model.classes_[0], str | bytes):
         raise ValueError(
             f"Mix of label input types (string and number): y has {seen.tolist()[0]!r}, and the "
             f"model has {model.classes_.tolist()[0]!r}."
