@@ -6,10 +6,12 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import futures_of
+from scipy import sparse
 
 from multilogit import SoftmaxRegression
 from multilogit._data import dask_rows
-from multilogit._data.dask_chunks import sum_rows
+from multilogit._data.dask_chunks import aligned, sum_rows
 
 N = 1200
 FEATURES = ["a", "b"]
@@ -182,3 +184,25 @@ def test_score_after_a_shuffle(stored, method):
     model, rows = SoftmaxRegression().fit(TABLE[FEATURES], TABLE["label"]), stored().shuffle("tied")
     expected = model.score(TABLE[FEATURES], TABLE["label"], TABLE["weight"])
     assert model.score(rows[FEATURES], rows["label"], rows["weight"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.coo_array])
+def test_a_persisted_chunk_that_comes_back_reordered_is_an_error(client, tmp_path, container):
+    def read(flag):
+        return container(TABLE[FEATURES].to_numpy()[:: -1 if flag.exists() else 1])
+
+    flag = tmp_path / "reorder"
+    X = da.from_delayed(dask.delayed(read)(flag), (N, 2), meta=container(np.empty((0, 2))))
+    X = X.persist()
+    (chunk,), _ = aligned(X, y=TABLE["label"])
+    assert chunk.compute()[0].shape == (N, 2)
+    flag.touch()
+    ((key, holders),) = client.who_has(futures_of(X)).items()
+
+    def lose(dask_scheduler):
+        dask_scheduler.transitions({key: "released"}, "test")
+
+    assert holders
+    client.run_on_scheduler(lose)
+    with pytest.raises(ValueError, match="another order"):
+        chunk.compute()

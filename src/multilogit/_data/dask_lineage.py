@@ -30,6 +30,7 @@ class Lineage:
         self._shuffled = {key for key in self._exchanges() if key in of_frames}
         self._shuffles = self._passed_on({key: _collection(key) for key in self._shuffled})
         self._joins = self._passed_on({key: n for key, n in self._joiners() if key in of_frames})
+        self._held = self._passed_on({key: _collection(key) for key in graph.keys() - tasks.keys()})
 
     def shuffles(self, keys: Iterable[Any]) -> frozenset[Any]:
         """Those that the rows of these chunks have been through."""
@@ -39,6 +40,10 @@ class Lineage:
         """Into how many pieces these rows were cut for each join, which decides their order."""
         return frozenset().union(*(self._joins[key] for key in keys))
 
+    def held(self, keys: Iterable[Any]) -> frozenset[Any]:
+        """The collections on a cluster that these rows come from, whose own past is hidden."""
+        return frozenset().union(*(self._held[key] for key in keys))
+
     def fused(self, task: Any) -> Any:
         """`task`, with all that is done to its rows after their last shuffle.
 
@@ -47,7 +52,7 @@ class Lineage:
         inner, waiting = {}, list(task.dependencies)
         while waiting:
             key = waiting.pop()
-            if key not in inner and self._shuffles[key] and key not in self._shuffled:
+            if key not in inner and self._shuffles.get(key) and key not in self._shuffled:
                 inner[key] = self.tasks[key]
                 waiting.extend(self._rows_of(key))
         return task_spec.Task.fuse(*inner.values(), task) if inner else task

@@ -5,12 +5,15 @@ same way twice. So all the columns are planned as one graph, in which they must 
 the very same shuffles, and one task takes a chunk's rows of every column from their outputs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from hashlib import blake2b
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
+from scipy import sparse
 
 from multilogit._data.dask_lineage import Lineage, core, task_spec
 from multilogit._data.labels import as_array
@@ -22,6 +25,8 @@ dask_array = import_extra("dask.array", "dask")
 Delayed = import_extra("dask.delayed", "dask").Delayed
 HighLevelGraph = import_extra("dask.highlevelgraph", "dask").HighLevelGraph
 
+# Enough that labels in a new order are most unlikely to match them all.
+_SAMPLED_ROWS = 64
 _BY_CHANCE = (
     "X and {} can't be matched: they come from a Dask shuffle, merge or sort, whose row order is "
     "left to chance, and not from the same run of it. Take both straight from one Dask "
@@ -64,6 +69,8 @@ def paired(X: Any, per_row: dict[str, Any], measure: bool) -> tuple[list[Any], l
         _measure(lineage, columns, by_index)
     if not all(columns[name].is_sorted_by_index for name in by_index):
         raise ValueError(_BY_CHANCE.format(apart[0]))
+    if measure and not any(shuffles.values()):
+        _pin_held(lineage, columns, len(given))
 
     lengths = columns["X"].lengths
     parts = [
@@ -125,25 +132,68 @@ def _delayed(lineage: Lineage, tasks: list[Any]) -> list[Any]:
 
 
 def _measure(lineage: Lineage, columns: dict[str, _Column], by_index: list[str]) -> None:
-    """Fill in the unknown lengths, in one run for all the columns."""
-    unknown = {n: c for n, c in columns.items() if np.isnan(c.lengths).any()}
-    if not unknown:
+    """Fill in the unknown lengths, and whether the columns `by_index` are in strict order."""
+    unknown = {name: c for name, c in columns.items() if np.isnan(c.lengths).any()}
+    for name, results in _of_chunks(lineage, unknown, partial(_measured, by_index)).items():
+        lengths, is_sorted = zip(*results, strict=True)
+        columns[name].lengths, columns[name].is_sorted_by_index = list(lengths), all(is_sorted)
+
+
+def _measured(by_index: list[str], name: str, chunk: Any) -> tuple[int, bool]:
+    is_sorted = name in by_index and chunk.index.is_unique and chunk.index.is_monotonic_increasing
+    return chunk.shape[0], is_sorted
+
+
+def _pin_held(lineage: Lineage, columns: dict[str, _Column], n_given: int) -> None:
+    """Where columns were persisted apart, have each chunk check that it comes back the same.
+
+    It may have come from a shuffle, which a lost worker makes Dask run again.
+    """
+    held = {name: lineage.held(column.keys) for name, column in columns.items()}
+    if list(held.values()).count(held["X"]) == n_given:
         return
-    layer = f"length-{uuid4().hex}"
+    apart = {name: column for name, column in columns.items() if held[name]}
+    for name, samples in _of_chunks(lineage, apart, _sample).items():
+        chunks = map(task_spec.TaskRef, columns[name].keys)
+        layer = f"unchanged-{uuid4().hex}"
+        columns[name].keys = [(layer, n) for n in range(len(samples))]
+        for key, sample, chunk in zip(columns[name].keys, samples, chunks, strict=True):
+            lineage.tasks[key] = task_spec.Task(key, _unchanged, sample, name, chunk)
+
+
+def _sample(name: str, chunk: Any) -> str:
+    """A digest of a few rows, which shows whether they have moved."""
+    rows = chunk.tocsr() if sparse.issparse(chunk) else getattr(chunk, "iloc", chunk)
+    rows = rows[:: chunk.shape[0] // _SAMPLED_ROWS + 1]
+    digest = blake2b()
+    for part in map(np.asarray, sparse.find(rows) if sparse.issparse(rows) else [rows]):
+        digest.update(repr(part.tolist()).encode() if part.dtype.hasobject else part.tobytes())
+    return digest.hexdigest()
+
+
+def _unchanged(sample: str, name: str, chunk: Any) -> Any:
+    if _sample(name, chunk) != sample:
+        raise ValueError(
+            f"A chunk of {name} was lost, and came back with its rows in another order. Take all "
+            "the columns from one Dask DataFrame, which keeps them together."
+        )
+    return chunk
+
+
+def _of_chunks(
+    lineage: Lineage, columns: dict[str, _Column], function: Callable[[str, Any], Any]
+) -> dict[str, list[Any]]:
+    """`function` of each column's name and each of its chunks, in one run for them all."""
+    if not columns:
+        return {}
+    layer = f"look-{uuid4().hex}"
     tasks = [
-        task_spec.Task((layer, name, n), _measured, task_spec.TaskRef(key), name in by_index)
-        for name, column in unknown.items()
+        task_spec.Task((layer, name, n), function, name, task_spec.TaskRef(key))
+        for name, column in columns.items()
         for n, key in enumerate(column.keys)
     ]
     results = iter(dask.compute(*_delayed(lineage, tasks), optimize_graph=False))
-    for column in unknown.values():
-        lengths, is_sorted = zip(*(next(results) for _ in column.keys), strict=True)
-        column.lengths, column.is_sorted_by_index = list(lengths), all(is_sorted)
-
-
-def _measured(chunk: Any, by_index: bool) -> tuple[int, bool]:
-    is_sorted = by_index and chunk.index.is_unique and chunk.index.is_monotonic_increasing
-    return chunk.shape[0], is_sorted
+    return {name: [next(results) for _ in column.keys] for name, column in columns.items()}
 
 
 def _cut_like(lengths: list[int], name: str, values: Any) -> list[Any]:
