@@ -1,67 +1,88 @@
-"""The estimator that chooses `C` and a temperature for itself."""
+"""The estimator that chooses its own penalty, and calibrates its probabilities."""
 
-import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from itertools import count
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import effective_n_jobs
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
 from multilogit._data.table import LocalTable
-from multilogit._data.threads import Threads, allowed_threads
+from multilogit._data.threads import Threads, allowed_threads, core_count
 from multilogit._estimators.base import SoftmaxModel
-from multilogit._estimators.plain import SoftmaxRegression
+from multilogit._estimators.callbacks import Steps, fit_task
+from multilogit._estimators.decisions import Decisions
+from multilogit._estimators.parameters import is_offset
 from multilogit._estimators.progress import progress_bar
+from multilogit._estimators.scoring import Scorer, is_log_loss
+from multilogit._model import LinearModel
 from multilogit._restate.restatement import Restatement
 from multilogit._restate.specification import Specification
-from multilogit._selection.folds import Fold, split
-from multilogit._selection.landmarks import first_C, waking_C
-from multilogit._selection.path import Candidate, choose, walk
-from multilogit._selection.temperature import effective_size, fit_temperature
+from multilogit._selection.folds import Validation
+from multilogit._selection.search import Choice, Plan, Restater, Search
 from multilogit._solver import solve
 from multilogit._typing import Array
 
 _USUAL_PATH_LENGTH = 5
 
 
-class SoftmaxRegressionCV(SoftmaxModel):
+class SoftmaxRegressionCV(Decisions, SoftmaxModel):
     """Multiclass logistic regression with calibrated probabilities, and nothing to tune.
 
     It picks `C` by the held-out log loss that remains after temperature scaling, refits on all
-    the rows, and divides `coef_` and `intercept_` by the temperature.
+    the rows, and divides `coef_` and `intercept_` by the temperature. Where the held-out rows
+    favour it, it also standardizes the columns or blends in naive Bayes.
 
     Parameters
     ----------
     Cs : array-like or int, default=None
         The values of `C` to try. None finds a path from the data. A count means that many
         values from 1e-4 to 1e4, as in scikit-learn.
+    alphas : array-like or int, default=None
+        The same, spelled as `alpha` = 1 / `C`; 0 is no penalty. Set this or `Cs`.
     cv : int, splitter or iterable of splits, default=None
-        None means five stratified folds, which keep groups whole if `fit` is given `groups`.
+        None means five stratified folds. They, like those of any count, ignore the order of the
+        rows and keep copies of a row together, or whole groups if `fit` is given `groups`.
     scoring : str or callable, default=None
-        A scikit-learn scorer to pick `C` by, in place of the log loss. It is given `X` as an
-        array or a sparse matrix.
+        A scikit-learn scorer to pick `C` by, in place of the log loss, and for `score`. In `fit`
+        it is given `X` as an array or a sparse matrix.
+    rule : "best" or "1se", default="best"
+        "1se" picks the strongest penalty within one standard error of the best score. It needs
+        an L1 part, or `calibrate=False`.
     calibrate : bool, default=True
-        Whether to apply a temperature. Without, the model is `SoftmaxRegression(C=C_)`.
+        Whether to apply a temperature. Without, the model is that of `SoftmaxRegression`.
+    blend : "auto" or bool, default="auto"
+        Whether to add naive-Bayes views to the ridge model. "auto" does where the features are
+        never negative, the penalty is a plain ridge, and the held-out gain is beyond chance.
+    standardize : "auto" or bool, default="auto"
+        As in `SoftmaxRegression`. "auto" lets the held-out rows choose, except on sparse text.
+    l1_ratio : float or list of float, default=0.0
+        As in `SoftmaxRegression`. A list is searched.
+    class_weight : dict or "balanced", default=None
+        Factors on the weights. Probabilities are then calibrated for the reweighted classes.
+    bounds : pair of array-like, default=None
+        As in `SoftmaxRegression`. Any but 0 and ±inf need `calibrate=False`.
     n_jobs : int, default=None
         How many folds to fit at once, on threads. None lets the cores decide.
-    l1_ratio, penalty_factor, fit_intercept, classes, tol, max_iter
+    grouped, penalty_factor, fit_intercept, classes, tol, max_iter
         As in `SoftmaxRegression`. `tol` is that of the final fit.
     verbose : bool, default=False
         Whether to show one progress bar for the whole search.
 
     Attributes
     ----------
-    C_ : float
-        The chosen `C`.
+    C_, alpha_, l1_ratio_ : float
+        The chosen penalty.
+    standardize_, blend_ : bool
+        Whether the columns were standardized, and whether the model is a blend.
     temperature_ : float
         What the logits were divided by; 1 if `calibrate` is false.
+    blend_weights_ : dict of str to float
+        The model is this weighted sum of views, over `temperature_`. Unblended, `{"ridge": 1.0}`.
     cv_results_ : dict of ndarray
-        For each `C` tried, ascending: `C`, `temperature`, `mean_test_score`, `std_test_score`
-        and `split<i>_test_score`. It loads into a DataFrame.
+        For each `l1_ratio` and ascending `C` tried, before any blend: `C`, `alpha`, `l1_ratio`,
+        `temperature`, `n_features` (those in use, averaged over the folds), `mean_test_score`,
+        `std_test_score` and `split<i>_test_score`. It loads into a DataFrame.
     classes_, coef_, intercept_, n_iter_, suboptimality_, n_features_in_, feature_names_in_
         As in `SoftmaxRegression`, for the final fit.
 
@@ -75,38 +96,70 @@ class SoftmaxRegressionCV(SoftmaxModel):
 
     # Saved models name the public path, so that private files are free to move.
     __module__ = "multilogit"
+    __metadata_request__fit: ClassVar = {"groups": True}
+    _format_2_parameters: ClassVar = {
+        "alphas": None,
+        "rule": "best",
+        "blend": False,
+        "standardize": False,
+        "grouped": False,
+        "bounds": None,
+        "class_weight": None,
+    }
 
     def __init__(
         self,
         *,
         Cs: Any = None,
+        alphas: Any = None,
         cv: Any = None,
         scoring: Any = None,
+        rule: str = "best",
         calibrate: bool = True,
+        blend: bool | str = "auto",
+        standardize: bool | str = "auto",
         n_jobs: int | None = None,
-        l1_ratio: float = 0.0,
+        l1_ratio: Any = 0.0,
+        grouped: bool = False,
         penalty_factor: Any = None,
+        bounds: Any = None,
         fit_intercept: bool = True,
+        class_weight: Any = None,
         classes: Any = None,
         tol: float = 1e-6,
         max_iter: int = 10_000,
         verbose: bool = False,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.cv = cv
         self.scoring = scoring
+        self.rule = rule
         self.calibrate = calibrate
+        self.blend = blend
+        self.standardize = standardize
         self.n_jobs = n_jobs
         self.l1_ratio = l1_ratio
+        self.grouped = grouped
         self.penalty_factor = penalty_factor
+        self.bounds = bounds
         self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
         self.classes = classes
         self.tol = tol
         self.max_iter = max_iter
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose `C` and the temperature, and fit the model.
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Search, and fit the chosen model to all the rows.
 
         Parameters
         ----------
@@ -117,141 +170,140 @@ class SoftmaxRegressionCV(SoftmaxModel):
             Weights for the fits, the scores and the temperature.
         groups : array-like of shape (n_samples,), default=None
             Group labels for the splitter.
+        offset : array-like of shape (n_samples, n_classes), default=None
+            As in `SoftmaxRegression`. The temperature never divides it.
+        **params
+            Metadata for the callbacks, such as `X_val` and `y_val`, under metadata routing.
         """
-        n_threads = allowed_threads()
+        n_threads, own = allowed_threads(), {"sample_weight": sample_weight, "offset": offset}
         with (
             self._fitting(y),
+            fit_task(self, X, y, "candidate", params, **own) as steps,
             Threads() as threads,
             progress_bar(self.verbose, "Searching") as show,
         ):
-            table = LocalTable.checked(X, y, sample_weight)
-            validate_data(self, X, skip_check_array=True)
-            training = self._training(table, threads, self.classes)
-            training.check_absent_classes()
-            with ExitStack() as stack:
-                splits = split(self.cv, table, groups)
-                n_jobs = min(n_threads, len(splits), effective_n_jobs(self.n_jobs or -1))
-                folds = []
-                for fold_table, test in splits:
-                    fold_threads = stack.enter_context(Threads(n_threads // n_jobs))
-                    fold_training = self._training(fold_table, fold_threads, table.labels)
-                    folds.append(Fold(fold_training, table, test, self.tol, self.max_iter))
-                jobs = stack.enter_context(
-                    Threads(n_jobs, children=[f.training.threads for f in folds])
-                )
-                candidates = self._search(training, table, folds, jobs, show)
-                if any(fold.ran_out for fold in folds):
-                    message = "Some folds did not converge, so C may be off. Raise max_iter."
-                    warnings.warn(message, ConvergenceWarning, stacklevel=2)
-                del folds, fold_training  # their working copies are not needed for the refit
-
-            best = choose(candidates, near_ties=self.calibrate and self._uses_log_loss)
-            self.C_ = float(best.C)
-            self.temperature_ = best.temperature if self.calibrate else 1.0
-            self.cv_results_ = _results(candidates)
-            solution = solve(training.problem(self.C_), None, tol=self.tol, max_iter=self.max_iter)
-            model = training.to_model(solution.coefficients) / self.temperature_
-            self._keep(training, solution, model)
+            table = LocalTable.checked(X, y, sample_weight, offset)
+            self._record_columns(X)
+            specification = self._specification(
+                l1_ratio=self._l1_ratios[0], standardize=self.standardize not in ("auto", False)
+            )
+            restate = Restater(table, threads)
+            classes = restate(specification).classes
+            self._check_combinations(specification)
+            score = None
+            if not is_log_loss(self.scoring):
+                is_weighted = sample_weight is not None or self.class_weight is not None
+                scorer = Scorer(self.scoring, is_weighted, is_offset(offset))
+                score = scorer.of_folds(table, classes.labels)
+            report = self._reporter(show, steps, classes.labels, is_offset(offset))
+            validation = Validation.of(table, classes, self.cv, groups)
+            plan = self._plan(n_threads, score, report)
+            choice = Search(plan, validation, restate).run(specification)
+            self._refit(restate(choice.specification), choice, validation)
             show(1.0, f"chose C={self.C_:.3g}")
         return self
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The value of `scoring` if there is one, and otherwise the accuracy."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight, offset)
+        if not (is_offset(offset) or getattr(self, "uses_offset_", False)):
+            offset = None
+        scorer = Scorer(self.scoring, sample_weight is not None, offset is not None)
+        return scorer(self, X, y, sample_weight, offset)
+
     @property
-    def _uses_log_loss(self) -> bool:
-        return str(self.scoring) in ("None", "neg_log_loss", "neg_log_loss_scorer")
+    def _l1_ratios(self) -> list[float]:
+        return np.unique(self.l1_ratio).astype(float).tolist()
 
-    def _training(self, table: LocalTable, threads: Threads, classes: Any) -> Restatement:
-        specification = Specification(
-            l1_ratio=self.l1_ratio,
-            penalty_factor=self._penalty_factor(),
-            fit_intercept=self.fit_intercept,
-            classes=classes,
-        )
-        return Restatement(table, threads, specification)
+    @property
+    def _Cs(self) -> Array | None:
+        given = self.Cs if self.alphas is None else self.alphas
+        if given is None:
+            return None
+        values = np.logspace(-4, 4, int(given)) if isinstance(given, Integral) else given
+        if self.alphas is not None:
+            with np.errstate(divide="ignore"):
+                values = 1 / np.asarray(values, dtype=float)
+        return np.unique(values)
 
-    def _search(
-        self,
-        training: Restatement,
-        table: LocalTable,
-        folds: list[Fold],
-        jobs: Threads,
-        show: Callable[[float, str], None],
-    ) -> list[Candidate]:
-        path = np.logspace(-4, 4, int(self.Cs)) if isinstance(self.Cs, Integral) else self.Cs
-        tried: list[Candidate] = []
-
-        def evaluate(C: float) -> Candidate:
-            length = max(_USUAL_PATH_LENGTH, len(tried) + 1) if path is None else len(path)
-            show(len(tried) / (length + 1), f"trying C={C:.3g}")
-            tried.append(
-                self._evaluate(C, table, folds, jobs, tried[-1].temperature if tried else 1.0)
-            )
-            return tried[-1]
-
-        if path is not None:
-            return [evaluate(float(C)) for C in np.unique(path)]
-        problem = training.problem(1.0)
-        # Scores such as accuracy are rough, so one miss proves little.
-        return walk(evaluate, first_C(problem), waking_C(problem), 1 if self._uses_log_loss else 2)
-
-    def _evaluate(
-        self, C: float, table: LocalTable, folds: list[Fold], jobs: Threads, guess: float
-    ) -> Candidate:
-        def fit(fold: Fold) -> tuple[Any, Any]:
-            model = fold.fit(C)
-            return None if self._uses_log_loss else model, fold.held_out(*model)
-
-        models, held_out = map(list, zip(*jobs.map(fit, folds), strict=True))
-        temperature = fit_temperature(held_out, guess)
-        applied = temperature if self.calibrate else 1.0
-        if self._uses_log_loss:
-            weights = np.array([fold.weights.sum() for fold in held_out])
-            scores = (
-                -np.array([fold.capped(applied).loss(applied)[0] for fold in held_out]) / weights
-            )
-            score = float(np.average(scores, weights=weights))
-            tie = 0.003 * abs(score) + 1 / effective_size(held_out)
-            return Candidate(C, temperature, scores, score, tie)
-        scores = np.array(
-            [
-                self._score(table, fold.test, coef / applied, intercept / applied)
-                for fold, (coef, intercept) in zip(folds, models, strict=True)
-            ]
-        )
-        if not np.isfinite(scores).all():
-            raise ValueError(f"scoring={self.scoring!r} is not finite on some fold at C={C:.3g}.")
-        return Candidate(C, temperature, scores, scores.mean(), 1e-4 * abs(scores.mean()))
-
-    def _score(self, table: LocalTable, test: Array, coef: Array, intercept: Array) -> float:
-        from sklearn.metrics import check_scoring  # on use, to keep start-up short
-
-        model = SoftmaxRegression()
-        model.classes_, model.coef_, model.intercept_ = table.labels, coef, intercept
-        model.n_features_in_ = table.n_features
-        weights = (
-            {} if table.targets.weights is None else {"sample_weight": table.targets.weights[test]}
-        )
-        scorer = check_scoring(model, self.scoring)
-        y = table.labels[table.targets.labels[test]]
-        try:
-            return scorer(model, table.X[test], y, **weights)
-        except ValueError as error:
-            if not (lacking := np.setdiff1d(table.labels, y).tolist()):
-                raise
+    def _check_combinations(self, specification: Specification) -> None:
+        if not self.calibrate:
+            return
+        if self.rule == "1se" and min(self._l1_ratios) == 0:
             raise ValueError(
-                f"scoring={self.scoring!r} failed on a fold that holds out no row of the class "
-                f"{lacking[0]!r}. Use fewer folds, or the default scoring, which allows that."
-            ) from error
+                "rule='1se' means nothing for a calibrated ridge (l1_ratio=0), whose score is "
+                "flat for decades of C. Set l1_ratio above 0, or calibrate=False."
+            )
+        sides = () if specification.bounds is None else specification.bounds
+        if any(not np.isin(side, [0, -np.inf, np.inf]).all() for side in sides if side is not None):
+            raise ValueError(
+                "bounds other than 0 and ±inf need calibrate=False, because the temperature "
+                "rescales coef_."
+            )
+
+    def _plan(self, n_threads: int, score: Any, report: Any) -> Plan:
+        n_jobs = self.n_jobs or -1
+        return Plan(
+            l1_ratios=self._l1_ratios,
+            Cs=self._Cs,
+            standardize=self.standardize,
+            blend=self.blend,
+            calibrate=self.calibrate,
+            rule=self.rule,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            n_threads=n_threads,
+            # As joblib counts, but its own function warns inside a process pool.
+            n_jobs=n_jobs if n_jobs > 0 else max(core_count() + 1 + n_jobs, 1),
+            score=score,
+            report=report,
+        )
+
+    def _reporter(
+        self, show: Callable[[float, str], None], steps: Steps, classes: Array, uses_offset: bool
+    ) -> Callable[[float, Callable[[], LinearModel]], bool]:
+        expected = len(self._l1_ratios) * (
+            _USUAL_PATH_LENGTH if self._Cs is None else len(self._Cs)
+        )
+        counter = count(1)
+
+        def report(C: float, model: Callable[[], LinearModel]) -> bool:
+            def state() -> dict[str, Any]:
+                fitted = model()
+                named = {"coef_": fitted.coef, "intercept_": fitted.intercept}
+                return named | {"classes_": classes, "uses_offset_": uses_offset}
+
+            n_tried = next(counter)
+            show(n_tried / (max(expected, n_tried) + 1), f"tried C={C:.3g}")
+            return steps.end(state)
+
+        return report
+
+    def _refit(self, training: Restatement, choice: Choice, validation: Validation) -> None:
+        self.C_, self.alpha_ = float(choice.candidate.C), float(1 / choice.candidate.C)
+        self.l1_ratio_ = choice.specification.l1_ratio
+        self.standardize_, self.blend_ = choice.specification.standardize, bool(choice.blend)
+        self.temperature_ = temperature = choice.candidate.temperature if self.calibrate else 1.0
+        self.blend_weights_ = (
+            choice.blend.named_weights(temperature) if choice.blend else {"ridge": 1.0}
+        )
+        self.cv_results_ = choice.results()
+        solution = solve(training.problem(self.C_), None, tol=self.tol, max_iter=self.max_iter)
+        model = choice.model(validation, training.to_model(solution.coefficients), temperature)
+        self._keep_held_out(*validation.summary(choice.held_out_logits(temperature), model))
+        self._keep(training, solution, model, validation.table.targets.offsets is not None)
 
     def _sklearn_parameters(self) -> dict[str, Any]:
-        return {"C": self.C_}
+        return {"C": self.C_, "class_weight": self.class_weight}
 
-
-def _results(candidates: list[Candidate]) -> dict[str, Array]:
-    scores = np.array([candidate.scores for candidate in candidates])
-    return {
-        "C": np.array([candidate.C for candidate in candidates]),
-        "temperature": np.array([candidate.temperature for candidate in candidates]),
-        "mean_test_score": np.array([candidate.score for candidate in candidates]),
-        "std_test_score": scores.std(axis=1),
-        **{f"split{number}_test_score": column for number, column in enumerate(scores.T)},
-    }
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "C_" in state and "alpha_" not in state:  # saved in format 1
+            state = state | {
+                "alpha_": 1 / state["C_"],
+                "l1_ratio_": float(state["l1_ratio"]),
+                "standardize_": False,
+                "blend_": False,
+                "blend_weights_": {"ridge": 1.0},
+            }
+        super().__setstate__(state)

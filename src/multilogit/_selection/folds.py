@@ -1,102 +1,139 @@
-"""The folds: splitting the rows, and fitting one fold along the path."""
+"""The folds: fitting each along the path, and applying models to its held-out rows."""
 
-import warnings
-from dataclasses import replace
-from numbers import Integral
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from multilogit._data.apply import apply_model
+from multilogit._data.moments import Moments
 from multilogit._data.shard import even_slices
 from multilogit._data.table import LocalTable
-from multilogit._model import to_classes
+from multilogit._data.targets import Targets
+from multilogit._data.threads import Threads
+from multilogit._model import LinearModel, to_classes
+from multilogit._restate.classes import Classes
 from multilogit._restate.restatement import Restatement
-from multilogit._selection.temperature import HeldOut
+from multilogit._restate.specification import Specification
+from multilogit._selection.held_out import HeldOut
+from multilogit._selection.observations import Observations
+from multilogit._selection.splits import Split, make_splits
 from multilogit._solver import Outcome, solve
 from multilogit._solver.solve import is_small
 from multilogit._typing import Array
 
 # Folds are fitted to this part of what they gain over the null model, which ranks them safely.
 _FOLD_TOL = 5e-3
-_MOST_HELD_OUT_LOGITS = 2**26
 _COPIED_ENTRIES = 2**24
+# Fewer logits than this cost nothing to keep in float64.
+_FEW_LOGITS = 10_000
 
 
-def split(cv: Any, table: LocalTable, groups: Any) -> list[tuple[LocalTable, Array]]:
-    """Each usable fold's training table and held-out rows.
+@dataclass
+class _Reweighted(LocalTable):
+    """Its columns keep the whole table's units, so that `C` means the same in every fold."""
 
-    A training table has all the rows, with weight 0 on the others, so `X` is never copied.
-    Held-out rows of a class that their fold never saw say nothing about `C`, and are left out.
-    """
-    index, n_labels = table.targets.labels, len(table.labels)
-    weights = np.ones(len(index)) if table.targets.weights is None else table.targets.weights
-    folds, n_held_out = [], 0
-    for train, test in _splits(cv, table, groups):
-        train, test = np.arange(len(index))[train], np.arange(len(index))[test]
-        test = test[weights[test] > 0]
-        n_held_out += len(test)
-        fold_weights = weights * np.bincount(train, minlength=len(index))
-        is_seen = np.bincount(index, fold_weights, n_labels) > 0
-        test = test[is_seen[index[test]]]
-        if is_seen.sum() > 1 and len(test):
-            folds.append(
-                (replace(table, targets=replace(table.targets, weights=fold_weights)), test)
-            )
+    whole: Moments | None = None
 
-    if not n_held_out:
-        raise ValueError(
-            "cv holds out no rows that have weight. If it is a generator, it is spent."
-        )
-    n_usable = sum(len(test) for _, test in folds)
-    message = (
-        f"The training folds lack classes: {n_held_out - n_usable} of {n_held_out} held-out rows "
-        "can't be scored. If the rows are sorted by class, shuffle them or use a stratified cv; "
-        "if most classes have one row, use SoftmaxRegression."
-    )
-    if n_usable <= n_held_out / 4:
-        raise ValueError(message)
-    n_alone = np.count_nonzero(table.census().counts == 1)  # no split could score these
-    if n_held_out - n_usable - n_alone > n_held_out / 10:
-        warnings.warn(message, UserWarning, stacklevel=3)
-    stride = -(-n_usable * n_labels // _MOST_HELD_OUT_LOGITS)
-    return [(training, test[::stride]) for training, test in folds]
+    def moments(self) -> Moments | None:
+        return self.whole
 
 
-def _splits(cv: Any, table: LocalTable, groups: Any) -> list[tuple[Array, Array]]:
-    # On use, to keep start-up short.
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-
-    index = table.targets.labels.astype(np.intp)
-    if cv is not None and not isinstance(cv, Integral):
-        return list(check_cv(cv).split(table.X, table.labels[index], groups))
-    count = min(5 if cv is None else int(cv), np.bincount(index).max())
-    if np.bincount(index).max() == 1:
-        raise ValueError("Every class has 1 sample, so there is nothing to cross-validate on.")
-    if groups is None:
-        splitter = StratifiedKFold(count)
-    else:
-        splitter = StratifiedGroupKFold(min(count, len(np.unique(groups))))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # handled by the caller
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        return list(splitter.split(index, index, groups))
-
-
+@dataclass(frozen=True)
 class Fold:
-    """One fold's fits, each started from the nearest before it."""
+    """A split. Its held-out logits cover the classes that the final fit has."""
+
+    table: LocalTable
+    split: Split
+    is_seen: Array  # for each of those classes, whether this fold trains on it
+    blank: HeldOut
+
+    def held_out(self, model: LinearModel, columns: Array | None = None) -> HeldOut:
+        """`model` is of the classes seen, and of all the columns or else of `columns`."""
+        X, test = self.table.X, self.split.test
+        logits = np.zeros((len(self.is_seen), len(test)))
+        n_parts = 1 + X.size * len(test) // X.shape[0] // _COPIED_ENTRIES
+        for part in even_slices(len(test), min(len(test), n_parts)):
+            rows = X[test[part]] if columns is None else X[test[part]][:, columns]
+            outputs = apply_model(rows, model.coef, model.intercept, np.asarray)
+            logits[self.is_seen, part] = to_classes(outputs.T)
+        return self.blank.with_logits(logits)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """All the folds of a table, whose weights here include the class weights."""
+
+    table: LocalTable
+    classes: Classes
+    labels: Array  # each row's index among the present classes
+    folds: list[Fold]
+    observations_per_weight: float
+
+    @classmethod
+    def of(cls, table: LocalTable, classes: Classes, cv: Any, groups: Any) -> Self:
+        moments = table.moments()
+        assert moments is not None  # `classes` have weight
+        observations = Observations.of(table, moments)
+        targets = table.encoded(classes.encoding)
+        weights = targets.weights_or_ones * classes.mean_weight
+        table = _Reweighted(
+            table.X, table.labels, replace(table.targets, weights=weights), table.row_space, moments
+        )
+        splits, size = make_splits(cv, table, observations, groups)
+        unit = sum(split.test_weights.sum() for split in splits) / size
+        n_classes, folds = len(classes.present), []
+        for split in splits:
+            is_seen = np.bincount(targets.labels, split.weights, n_classes) > 0
+            test, shape = targets[split.test], (n_classes, len(split.test))
+            is_exact = np.prod(shape) < _FEW_LOGITS or test.offsets is not None
+            offsets = None if test.offsets is None else np.ascontiguousarray(test.offsets.T)
+            if not is_seen.all():
+                offsets = np.zeros(shape, np.float32) if offsets is None else offsets
+                offsets[~is_seen] = -np.inf
+            blank = np.empty(0, np.float64 if is_exact else np.float32)
+            held_out = HeldOut(blank, test.labels, split.test_weights / unit, offsets)
+            training = replace(table, targets=replace(table.targets, weights=split.weights))
+            folds.append(Fold(training, split, is_seen, held_out))
+        density = observations.sizes.sum() / weights.sum()
+        return cls(table, classes, targets.labels, folds, density)
+
+    def summary(
+        self, logits: list[Array], refit: LinearModel
+    ) -> tuple[Array, Targets, float, Array]:
+        """The folds' `logits`, their rows' targets and number, and the logits of `refit`.
+
+        Logits are rows × all the classes.
+        """
+        present = self.classes.present
+
+        def joined(parts: list[Array]) -> Array:
+            shape = len(self.classes.labels), sum(part.shape[1] for part in parts)
+            whole = np.full(shape, -np.inf, parts[0].dtype)
+            whole[present] = np.hstack(parts)
+            return whole.T
+
+        targets = Targets.concatenate(
+            [Targets(present[fold.blank.labels], fold.blank.weights) for fold in self.folds]
+        )
+        seeing_all = (replace(fold, is_seen=np.ones(len(present), bool)) for fold in self.folds)
+        refitted = [fold.held_out(refit).scaled(1.0) for fold in seeing_all]
+        return joined(logits), targets, targets.weights_or_ones.sum(), joined(refitted)
+
+
+class FoldFits:
+    """One fold's fits of one specification, each started from the nearest before it."""
 
     def __init__(
-        self, training: Restatement, table: LocalTable, test: Array, tol: float, max_iter: int
+        self, fold: Fold, threads: Threads, specification: Specification, tol: float, max_iter: int
     ) -> None:
-        self.training, self._table, self.test = training, table, test
+        self.fold, self.training = fold, Restatement(fold.table, threads, specification)
         self._tol, self._max_iter = tol, max_iter
-        # Solutions at the two lowest and the two highest values of C so far.
-        self._ends: dict[float, Array] = {}
+        self._known: dict[float, Array] = {}
         self.ran_out = False
 
-    def fit(self, C: float) -> tuple[Array, Array]:
-        """`coef_` and `intercept_` at `C`."""
+    def fit(self, C: float) -> LinearModel:
+        """The model of the classes that the fold has."""
         problem, start = self.training.problem(C), self._start(C)
         tol = self._tol if is_small(problem) else max(self._tol, _FOLD_TOL)
         while True:
@@ -108,38 +145,19 @@ class Fold:
                 break
             tol = max(self._tol, needed / 2)
         self.ran_out |= solution.outcome is Outcome.OUT_OF_ITERATIONS
-        self._ends[C] = start
-        for inner in sorted(self._ends)[2:-2]:
-            del self._ends[inner]
-        model = self.training.classes.with_absent(self.training.to_model(start))
-        return model.coef, model.intercept
+        # The next fit lies beside this one, or beyond an end of the path.
+        for inner in sorted(self._known)[2:-2]:
+            del self._known[inner]
+        self._known[C] = start
+        return self.training.to_model(start)
 
     def _start(self, C: float) -> Array | None:
-        if not self._ends or np.inf in (C, *self._ends):
+        if not self._known or np.inf in (C, *self._known):
             return None
-        distances = sorted((abs(np.log(C / known)), known) for known in self._ends)
-        nearest = self._ends[distances[0][1]]
-        if len(distances) == 1 or self.training.specification.l1_ratio > 0:
-            return nearest
+        nearest, *others = sorted(self._known, key=lambda known: abs(np.log(C / known)))
+        specification, start = self.training.specification, self._known[nearest]
+        if not others or specification.l1_ratio > 0 or specification.bounds is not None:
+            return start
         # Coefficients are close to linear in log C.
-        ahead = min(distances[0][0] / max(distances[1][0] - distances[0][0], 1e-9), 1.0)
-        return nearest + (nearest - self._ends[distances[1][1]]) * float(ahead)
-
-    def held_out(self, coef: Array, intercept: Array) -> HeldOut:
-        X, test, weights = self._table.X, self.test, self._table.targets.weights
-        is_exact = len(test) * len(coef) < 10_000
-        dtype = np.float64 if is_exact else np.float32
-
-        def relative(logits: Array) -> Array:
-            logits = to_classes(logits, axis=1)
-            return (logits - logits.max(axis=1, keepdims=True)).astype(dtype)
-
-        parts = even_slices(
-            len(test), min(len(test), 1 + X.size * len(test) // X.shape[0] // _COPIED_ENTRIES)
-        )
-        logits = [apply_model(X[test[part]], coef, intercept, relative) for part in parts]
-        return HeldOut(
-            np.ascontiguousarray(np.vstack(logits).T),
-            self._table.targets.labels[test],
-            np.ones(len(test)) if weights is None else weights[test],
-        )
+        ahead = np.clip(np.log(C / nearest) / np.log(nearest / others[0]), -1, 1)
+        return start + (start - self._known[others[0]]) * float(ahead)

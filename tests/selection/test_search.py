@@ -58,13 +58,13 @@ def test_is_the_plain_model_over_the_temperature(model):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_temperature_is_that_of_the_held_out_logits(n_classes):
-    labels, peer = y % n_classes, LogisticRegression(C=0.01, tol=1e-10)
+    labels, peer = y % n_classes, LogisticRegression(alpha=100, tol=1e-10)
     logits = cross_val_predict(peer, X, labels, method="decision_function")
     logits = np.c_[np.zeros(300), logits] if n_classes == 2 else logits
     best = minimize_scalar(
         lambda t: log_loss(labels, softmax(logits / t, axis=1)), bounds=(0.01, 9)
     )
-    model = SoftmaxRegressionCV(Cs=[0.01]).fit(X, labels)
+    model = SoftmaxRegressionCV(Cs=[0.01], cv=StratifiedKFold(5)).fit(X, labels)
     assert model.temperature_ == pytest.approx(best.x, rel=0.02)
     assert -model.cv_results_["mean_test_score"][0] == pytest.approx(best.fun, rel=1e-3)
 
@@ -72,9 +72,10 @@ def test_temperature_is_that_of_the_held_out_logits(n_classes):
 @pytest.mark.parametrize("scoring", [None, "accuracy"])
 def test_scores_are_those_of_cross_val_score(scoring):
     Cs = [0.001, 0.1, 10]
-    model = SoftmaxRegressionCV(Cs=Cs, scoring=scoring, calibrate=False).fit(X, y)
+    model = SoftmaxRegressionCV(Cs=Cs, scoring=scoring, calibrate=False, cv=StratifiedKFold(5))
+    model.fit(X, y)
     results = pd.DataFrame(model.cv_results_)
-    peers = [LogisticRegression(C=C, tol=1e-10) for C in Cs]
+    peers = [LogisticRegression(alpha=1 / C, tol=1e-10) for C in Cs]
     expected = np.array(
         [cross_val_score(peer, X, y, scoring=scoring or "neg_log_loss") for peer in peers]
     )
@@ -213,7 +214,6 @@ def test_bad_parameters(parameters):
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
-        ({"scoring": "top_k_accuracy"}, "holds out no row of the class 3"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"cv": []}, "holds out no rows"),
     ],

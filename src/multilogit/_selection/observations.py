@@ -1,0 +1,149 @@
+"""How many separate observations a table holds, and which of its rows are copies.
+
+A *record* is all the rows that agree in features, offsets and label. A *source* is all the
+records that agree in features and offsets. What follows reads only the records and their weights,
+so neither the order of the rows, nor the scale of the weights, nor repeating the table matters.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from multilogit._data.apply import apply_model
+from multilogit._data.entries import row_hashes, weight_where
+from multilogit._data.moments import Moments
+from multilogit._data.table import LocalTable
+from multilogit._typing import Array, Matrix
+
+# How often a source may occur, over what chance predicts. One-hot columns alone can give 2.
+_MOST_LIFT = 4
+# Copies agree in their labels. Rows that are equal by accident disagree in a few sources too.
+_MOST_MIXED_SHARE = 0.25
+# A source with this share of the table, this many rows and mixed labels is a category.
+_CATEGORY_SHARE, _CATEGORY_ROWS = 0.02, 20
+# A single column that has more values than this is a measurement.
+_MOST_CODES = 20
+# Fewer counts than this can share a factor by chance.
+_FEWEST_TO_SHARE_A_FACTOR = 8
+# Weights are not counts if the lightest would count more rows than this.
+_MOST_LEAST_COUNT = 10**6
+# Nobody tallies rows in part: beside equal rows, larger weights than this are survey weights.
+_MOST_PARTIAL_TALLY = 50
+# Weights that are shares of a cell have no count. This many lets each fold have a fair part.
+_COUNT_OF_A_SHARE = 100
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Records are in an order that their values fix. Rows without weight belong to none."""
+
+    of_row: Array  # each row's record; 0 if it has no weight
+    rows: Array  # a row of each record
+    units: Array  # records of one unit are one observation, to be held out together
+    counts: Array  # the separate observations in a record that is a unit by itself; otherwise 1
+
+    @classmethod
+    def of(cls, table: LocalTable, moments: Moments) -> Self:
+        X, targets = table.X, table.targets
+        weighted = np.flatnonzero(targets.weights_or_ones)
+        hashes = row_hashes(X)
+        if targets.offsets is not None:
+            hashes += row_hashes(targets.offsets, seed=1)
+        _, first, source = np.unique(hashes[weighted], return_index=True, return_inverse=True)
+        source = _places(_projection(X, moments)[weighted[first]])[source]
+        keys = source * len(table.labels) + targets.labels[weighted]
+        _, first, record = np.unique(keys, return_index=True, return_inverse=True)
+        rows, source, of_row = weighted[first], source[first], np.zeros(len(targets), np.intp)
+        of_row[weighted], labels = record, targets.labels[rows]
+
+        is_tallied = len(rows) == len(weighted)
+        repeats = _as_counts(targets.weights_or_ones[weighted])
+        is_counted = repeats is not None and (is_tallied or repeats.mean() <= _MOST_PARTIAL_TALLY)
+        given = np.bincount(record, repeats if is_counted else None).astype(np.int64)
+        counts = _without_common_factors(given, labels)
+        is_copied = _are_copied(X, moments, hashes, rows, source, counts)[source]
+        if is_tallied and not is_counted and np.median(np.bincount(source)) > 1:
+            counts *= _COUNT_OF_A_SHARE
+        counts[is_copied] = 1
+        if np.bincount(labels, counts).max() == 1:  # as copies, they could not be split at all
+            return cls(of_row, rows, np.arange(len(rows)), given)
+        is_new = ~is_copied | (np.diff(source, prepend=-1) > 0)
+        return cls(of_row, rows, is_new.cumsum() - 1, counts)
+
+    @property
+    def sizes(self) -> Array:
+        """The observations that each record accounts for."""
+        return self.counts / np.bincount(self.units)[self.units]
+
+
+def _projection(X: Matrix, moments: Moments) -> Array:
+    """A number for each row, whose order does not depend on the columns' units or origins."""
+    direction = np.random.default_rng(0).uniform(1, 2, X.shape[1]) / moments.deviations
+    direction[~(moments.scatter > 0)] = 0
+    return apply_model(X, direction[None], np.zeros(1), lambda values: values[:, 0])
+
+
+def _places(values: Array) -> Array:
+    places = np.empty(len(values), np.intp)
+    places[values.argsort(kind="stable")] = np.arange(len(values))
+    return places
+
+
+def _as_counts(weights: Array) -> Array | None:
+    """The smallest integers that are proportional to `weights`, if there are any."""
+    if weights.max() / _MOST_LEAST_COUNT**2 > weights.min():
+        return None
+    least = 1
+    while least <= _MOST_LEAST_COUNT:
+        counts = weights / weights.min() * least
+        uneven = counts[np.abs(counts - counts.round()) > 1e-13 * counts]
+        if not len(uneven):
+            return counts.round()
+        least *= max(Fraction(uneven.min()).limit_denominator(_MOST_LEAST_COUNT).denominator, 2)
+    return None
+
+
+def _without_common_factors(counts: Array, labels: Array) -> Array:
+    """Repeating a whole table, or a whole class, adds no observation."""
+    by_class = np.zeros(int(labels.max()) + 1, np.int64)
+    np.gcd.at(by_class, labels, counts)
+    overall = np.gcd.reduce(by_class) if len(counts) >= _FEWEST_TO_SHARE_A_FACTOR else 1
+    is_telling = np.bincount(labels) >= _FEWEST_TO_SHARE_A_FACTOR
+    return counts // np.where(is_telling, by_class, overall)[labels]
+
+
+def _are_copied(
+    X: Matrix, moments: Moments, hashes: Array, rows: Array, source: Array, counts: Array
+) -> Array:
+    """For each source, whether chance fails to explain how often it occurs.
+
+    Cut the columns in two. In a table of categories, the halves of a row meet about as often as
+    their own frequencies predict. The halves of a copied row hardly occur without each other.
+    """
+    sizes, is_mixed = np.bincount(source, counts), np.bincount(source) > 1
+    is_repeated, total = sizes > 1, sizes.sum()
+    if not is_repeated.any():
+        return is_repeated
+    rows = rows[np.diff(source, prepend=-1) > 0]
+    varies = moments.scatter != 0
+    if varies.sum() == 1:
+        is_measured = len(sizes) > _MOST_CODES and is_mixed[is_repeated].mean() <= _MOST_MIXED_SHARE
+        return is_repeated & is_measured
+    filled = weight_where(X, np.bincount(rows, sizes, X.shape[0]), lambda values: values != 0)
+    filled = (filled * varies).cumsum()
+    left = row_hashes(X, int(np.abs(filled - filled[-1] / 2).argmin()) + 1)[rows]
+    lift, is_unique = sizes * total, is_repeated.copy()
+    for half in left, hashes[rows] - left:
+        _, pattern, n_sources = np.unique(half, return_inverse=True, return_counts=True)
+        lift /= np.bincount(pattern, sizes)[pattern]
+        is_unique &= n_sources[pattern] == 1
+    is_category = is_mixed & (sizes >= max(_CATEGORY_SHARE * total, _CATEGORY_ROWS))
+    is_suspect = is_repeated & ~is_category & (is_unique | (lift > _MOST_LIFT))
+    # A few surprises among many repeats are columns that depend on each other.
+    if 2 * np.count_nonzero(is_suspect & (lift > _MOST_LIFT)) < np.count_nonzero(is_repeated):
+        return np.zeros_like(is_repeated)
+    if is_mixed[is_suspect].mean() > _MOST_MIXED_SHARE:
+        return is_suspect & is_unique
+    return is_suspect
