@@ -206,3 +206,10 @@ def test_a_persisted_chunk_that_comes_back_reordered_is_an_error(client, tmp_pat
     client.run_on_scheduler(lose)
     with pytest.raises(ValueError, match="another order"):
         chunk.compute()
+
+
+def test_one_task_takes_every_column_from_one_output_of_the_shuffle(stored):
+    """Otherwise one column could outlive a lost worker, and meet the other's new order."""
+    rows = stored().sort_values("tied")
+    chunks, _ = aligned(2 * rows[FEATURES], y=rows["label"], sample_weight=rows["weight"] + 1)
+    assert {len(chunk.dask[chunk.key].dependencies) for chunk in chunks} == {1}
