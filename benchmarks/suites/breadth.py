@@ -266,7 +266,10 @@ def _feature_cases(divisor: int) -> dict[str, Callable[[], _Pair]]:
         return fits(SoftmaxRegression(standardize=True), pipeline, 50_000)
 
     def monitored() -> _Pair:
-        models = (e().set_callbacks(ScoringMonitor(scoring_train="accuracy")) for e in _ESTIMATORS)
+        # Under its default solver, "auto", the peer ignores callbacks.
+        models = SoftmaxRegression(), LogisticRegression(solver="lbfgs")
+        for model in models:
+            model.set_callbacks(ScoringMonitor(scoring_train="accuracy"))
         return fits(*models, 20_000)
 
     def search(ours: dict, theirs: dict) -> _Pair:
