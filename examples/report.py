@@ -11,10 +11,11 @@ import numpy as np
 from scipy.sparse import sparray
 from sklearn.pipeline import Pipeline
 
+from multilogit import SoftmaxRegressionCV
 from multilogit._extras import import_extra
 from multilogit.inspection import explain, top_features
 from multilogit.metrics import calibration_error, neg_log_loss_scorer
-from multilogit.plots import ReliabilityDisplay
+from multilogit.plots import ReliabilityDisplay, plot_answered
 
 BAR_WIDTH = 30
 LINE_WIDTH = 80
@@ -49,13 +50,44 @@ def print_scores(models: dict[str, Any], X: sparray, labels: list[str]) -> None:
     print(textwrap.fill(caution, LINE_WIDTH))
 
 
-def print_prediction(model: Pipeline, sentence: str) -> None:
+def find_threshold(search: SoftmaxRegressionCV, accuracy: float) -> float:
+    """Return the confidence at which a document is routed unaided, or infinity if none can be."""
+    try:
+        return search.confidence_threshold(accuracy)
+    except ValueError as error:
+        print(textwrap.fill(f"No document can be routed unaided. {error}", LINE_WIDTH))
+        return math.inf
+
+
+def print_routing(
+    search: SoftmaxRegressionCV, X: sparray, labels: list[str], accuracy: float, threshold: float
+) -> None:
+    if threshold == math.inf:
+        return
+    routed = search.predict_proba(X).max(axis=1) >= threshold
+    print(f"For {percent(accuracy)} accuracy, answer at a confidence of {threshold:.3f} or more.")
+    result = f"  {routed.mean():.1%} of the held-out documents can be routed unaided"
+    if routed.any():
+        result += f", and {(search.predict(X) == labels)[routed].mean():.1%} of those are right"
+    print(f"{result}.")
+
+
+def print_sets(search: SoftmaxRegressionCV, X: sparray, labels: list[str], coverage: float) -> None:
+    sets = search.predict_set(X, coverage)
+    covered = (sets & (search.classes_ == np.array(labels)[:, None])).any(axis=1)
+    print(f"For {percent(coverage)} coverage, a prediction set has", end=" ")
+    print(f"{sets.sum(axis=1).mean():.1f} topics on average.")
+    print(f"  {covered.mean():.1%} of the held-out documents' sets hold the true topic.")
+
+
+def print_prediction(model: Pipeline, sentence: str, coverage: float, threshold: float) -> None:
     print()
     print(textwrap.fill(f'"{shorten(sentence, CHARACTERS_SHOWN)}"', LINE_WIDTH))
-    has_known_word = model[0].transform([sentence]).nnz > 0
+    row = model[0].transform([sentence])
+    has_known_word = row.nnz > 0
     if not has_known_word:
         print("  No known word: these probabilities come from the intercepts alone.")
-    probabilities = model.predict_proba([sentence])[0]
+    probabilities = model[-1].predict_proba(row)[0]
     ranking = np.argsort(-probabilities, kind="stable")
     shown, rest = ranking[:TOPICS_SHOWN], ranking[TOPICS_SHOWN:]
     topics, shares = model.classes_[shown].tolist(), probabilities[shown].tolist()
@@ -67,6 +99,10 @@ def print_prediction(model: Pipeline, sentence: str) -> None:
         # Rounding would claim a certainty that the model does not have.
         share = ">99.9%" if probability > 0.999 else f"{probability:.1%}"
         print(f"  {topic} {share:>6} {bar}".rstrip())
+    members = model.classes_[ranking[model[-1].predict_set(row, coverage)[0, ranking]]]
+    print(f"  Prediction set ({percent(coverage)}): {', '.join(members) or '(empty)'}")
+    is_routed = probabilities.max() >= threshold
+    print(f"  Routed to {topics[0]} unaided." if is_routed else "  Left for a person.")
     if not has_known_word:
         return
     # The runner-up is worth explaining only when it is a real contender.
@@ -84,17 +120,21 @@ def print_top_words(model: Pipeline) -> None:
         print(f"  {topic}  {', '.join(word for word, _ in pairs) or '(none)'}")
 
 
-def save_figure(models: dict[str, Any], X: sparray, labels: list[str], path: Path) -> None:
+def save_figure(
+    models: dict[str, Any], X: sparray, labels: list[str], accuracy: float, path: Path
+) -> None:
     # Unlike pyplot, a bare Figure needs no screen.
     figure_module = import_extra("matplotlib.figure", "example")
-    figure = figure_module.Figure(figsize=(5.6, 6.2), layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
+    figure = figure_module.Figure(figsize=(10.4, 6.0), layout="constrained")
+    left, right = figure.subplots(ncols=2)
+    for axes in (left, right):
+        axes.spines[["top", "right"]].set_visible(False)
     for name, model in models.items():
         ReliabilityDisplay.from_estimator(
-            model, X, labels, n_bins=count_bins(labels), name=name, ax=axes
+            model, X, labels, n_bins=count_bins(labels), name=name, ax=left
         )
-    figure.suptitle(f"Reliability on {len(labels)} held-out documents")
+    plot_answered(models["multilogit"], X, labels, accuracy=accuracy, ax=right)
+    figure.suptitle(f"Reliability and routing on {len(labels)} held-out documents")
     try:
         # Without a format, matplotlib would add a suffix to a name that has none.
         figure.savefig(path, dpi=130, format=path.suffix[1:] or "png")
@@ -114,6 +154,10 @@ def pad(names: list[str]) -> list[str]:
     ]
     widest = max(widths)
     return [name + " " * (widest - width) for name, width in zip(names, widths, strict=True)]
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
 
 
 def shorten(text: str, length: int) -> str:

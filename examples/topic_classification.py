@@ -70,6 +70,11 @@ def train(options: argparse.Namespace) -> None:
     if repeats := sum(text in seen for text in test_texts):
         print(f"Held-out rows that repeat a training text, which flatters both models: {repeats}.")
 
+    print()
+    threshold = report.find_threshold(search, options.accuracy)
+    report.print_routing(search, X_test, test_labels, options.accuracy, threshold)
+    report.print_sets(search, X_test, test_labels, options.coverage)
+
     sentences = options.sentences
     if not sentences:
         # The lowest confidence would often pick a document with no known word.
@@ -79,11 +84,11 @@ def train(options: argparse.Namespace) -> None:
         print("\nThe clearest held-out document, and the one most torn between two topics.")
         print(f"Their labels are {test_labels[clear]} and {test_labels[ambiguous]}.")
     for sentence in sentences:
-        report.print_prediction(model, sentence)
+        report.print_prediction(model, sentence, options.coverage, threshold)
 
     print("\nEach topic's top words")
     report.print_top_words(model)
-    report.save_figure(models, X_test, test_labels, options.figure)
+    report.save_figure(models, X_test, test_labels, options.accuracy, options.figure)
     print(f"\nSaved the reliability diagram to {options.figure}")
 
 
@@ -95,8 +100,9 @@ def classify(options: argparse.Namespace) -> None:
         texts += [text for _, (text,) in rows]
         if not rows:
             raise TableError("has no text to classify.")
+    threshold = report.find_threshold(model[-1], options.accuracy)
     for text in texts:
-        report.print_prediction(model, text)
+        report.print_prediction(model, text, options.coverage, threshold)
 
 
 def parse_options(command_line: Sequence[str] | None) -> argparse.Namespace:
@@ -113,6 +119,11 @@ def parse_options(command_line: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--encoding", help="such as cp1251; UTF-8, UTF-16 and Windows-1252 are found without it"
     )
+    for name, meaning in [
+        ("--accuracy", "how often the documents routed unaided must be right"),
+        ("--coverage", "how often a prediction set must hold the true topic"),
+    ]:
+        parser.add_argument(name, type=share, default=0.95, help=f"{meaning} (default: 0.95)")
     parser.add_argument(
         "--figure",
         type=Path,
@@ -134,6 +145,12 @@ def parse_options(command_line: Sequence[str] | None) -> argparse.Namespace:
             if options.save_model.resolve() == getattr(options, option).resolve():
                 parser.error(f"--save-model and --{option} name the same file")
     return options
+
+
+def share(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be between 0 and 1, such as 0.95; got {text}")
+    return float(text)
 
 
 def check_labels(labels: list[str]) -> None:

@@ -119,12 +119,27 @@ def test_default_run(example, tmp_path):
         printed = re.search(rf"{name} +([\d.]+)% +([\d.]+) +([\d.]+)", output).groups()
         assert list(map(float, printed)) == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
+    search, features = model[-1], model[0].transform(X_test)
+    threshold = search.confidence_threshold(0.95)
+    routed = probabilities.max(axis=1) >= threshold
+    right = model.predict(X_test) == y_test
+    assert 0.2 < routed.mean() < 0.9 and right[routed].mean() > 0.93
+    assert f"{routed.mean():.1%} of the held-out documents can be routed unaided" in output
+    assert f"{right[routed].mean():.1%} of those are right" in output
+    sets = [set(search.classes_[row]) for row in search.predict_set(features, 0.95)]
+    coverage = np.mean([label in topics for label, topics in zip(y_test, sets, strict=True)])
+    assert coverage > 0.92
+    assert f"{coverage:.1%} of the held-out documents' sets hold the true topic" in output
+
     runner_up, best = np.sort(probabilities)[:, -2:].T
-    shares, _ = prediction(output, X_test[best.argmax()])
+    shares, block = prediction(output, X_test[best.argmax()])
     assert shares[y_test[best.argmax()]] > 0.99
+    assert f"Routed to {y_test[best.argmax()]} unaided" in block
     ambiguous = X_test[runner_up.argmax()]
     shares, block = prediction(output, ambiguous)
     assert sum(shares.values()) == pytest.approx(1, abs=0.004)
+    assert "Left for a person" in block
+    assert set(re.search(r"set \(95%\): (.*)", block)[1].split(", ")) == sets[runner_up.argmax()]
     for topic in list(shares)[:2]:
         assert shares[topic] > 0.3
         words = re.findall(r"(\w+) [+-]\d", re.search(f"Words behind {topic}: .*", block)[0])
@@ -143,6 +158,8 @@ def test_own_table_and_sentences(example, capsys):
     shares, block = prediction(output, "a purring kitten")
     assert shares["$cat^$"] > 0.7
     assert "No known word" not in block
+    assert "No document can be routed unaided" in output
+    assert "Left for a person" in block
     assert "No known word" in prediction(output, "zzz qqq")[1]
     assert "<svg" in Path("pets.svg").read_text(encoding="utf-8")
     assert not Path("reliability.png").exists()
@@ -233,6 +250,13 @@ def test_only_a_saved_model_is_opened(example):
         assert "is not a model" in error_line(example, "--load-model", str(save(content)), "ran")
     assert not Path("ran").exists()
     assert "cannot be read" in error_line(example, "--load-model", "absent", "kitten")
+
+
+@pytest.mark.parametrize("option", ["--accuracy", "--coverage"])
+def test_a_share_is_not_a_percentage(example, capsys, option):
+    with pytest.raises(SystemExit):
+        example.main([option, "95"])
+    assert "must be between 0 and 1" in capsys.readouterr().err
 
 
 def test_saving_never_replaces_the_table(example, capsys):
@@ -419,8 +443,12 @@ def test_notebook(monkeypatch, tmp_path):
 
     outputs = [output for cell in cells for output in cell.outputs]
     assert not [output.text for output in outputs if "Warning" in output.get("text", "")]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
-    assert outputs[-1].data["text/plain"].startswith("politics: probability")
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert 30 < int(re.search(r"(\d+)% can be routed unaided", printed)[1]) < 100
+    topics = re.search(r"Prediction set: (.*)", printed)[1].split(", ")
+    assert len(topics) > 1
+    assert outputs[-1].data["text/plain"].partition(": probability")[0] in topics
 
 
 def test_dask_example():
