@@ -150,10 +150,6 @@ class SoftmaxModel(CallbackSupportMixin, AutoRequestMixin, ClassifierMixin, Base
         else:
             validate_data(self, X, skip_check_array=True)
 
-    def _penalty_factor(self) -> Any:
-        """In the order of the columns, if it is a Series that is indexed by their names."""
-        return self._in_column_order(self.penalty_factor, "penalty_factor")
-
     def _specification(self, **overrides: Any) -> Specification:
         """The parameters as the fit needs them. Call it once the columns' names are recorded."""
         asked = {name: vars(self)[name] for name in _SPECIFIED if name in vars(self)} | overrides

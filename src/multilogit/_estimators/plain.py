@@ -177,7 +177,13 @@ class SoftmaxRegression(SoftmaxModel):
                     )
                 )
 
-            return solve(problem, start, tol=self.tol, max_iter=self.max_iter, report=report)
+            solution = solve(problem, start, tol=self.tol, max_iter=self.max_iter, report=report)
+            # The last estimate can come after the last iteration, or with none.
+            show(
+                toward(self.tol, solution.suboptimality),
+                f"{solution.suboptimality:.0e} from the optimum",
+            )
+            return solution
 
     @property
     def _C(self) -> float:
