@@ -154,12 +154,12 @@ def test_derivatives_match_finite_differences(n_classes, container):
         nudges = 1e-6 * np.eye(W.size).reshape(W.size, *W.T.shape).transpose(0, 2, 1)
         pairs = [(problem.evaluate(W + nudge), problem.evaluate(W - nudge)) for nudge in nudges]
         gradient = problem.evaluate(W).gradient
-        hessian = problem.rows.sum(curvature.hessian, W, columns, None)
-        blocks = problem.rows.sum(curvature.class_blocks, W, columns, None)
-        diagonal = problem.rows.sum(curvature.diagonal, W)[0]
+        hessian, subsets = problem.hessian(W), [slice(None)] * W.shape[1]
+        blocks = problem.rows.sum(curvature.class_blocks, W, columns, subsets, None)
+        diagonal = problem.rows.sum(curvature.diagonal, W, False)[0]
     slopes = [(up.value - down.value) / 2e-6 for up, down in pairs]
     bends = np.array([(up.gradient - down.gradient).T.ravel() / 2e-6 for up, down in pairs])
-    bends -= np.diag(np.tile(problem.l2[:, 0], W.shape[1]))
+    bends -= np.diag(np.tile(problem.penalty.l2[:, 0], W.shape[1]))
     np.testing.assert_allclose(gradient.T.ravel(), slopes, atol=1e-6)
     np.testing.assert_allclose(hessian, bends, atol=1e-6)
     np.testing.assert_allclose(blocks[-1], bends[-4:, -4:], atol=1e-6)

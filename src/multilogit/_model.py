@@ -42,6 +42,13 @@ def of_outputs(by_class: Array) -> Array:
     return by_class[-count_outputs(len(by_class)) :]
 
 
+def output_bounds(lower: Array, upper: Array) -> tuple[Array, Array]:
+    """Bounds on the outputs, from bounds on every class."""
+    if len(lower) != 2:
+        return lower, upper
+    return lower[1:] - upper[:1], upper[1:] - lower[:1]
+
+
 def to_scores(outputs: Array) -> Array:
     """Rows × outputs, shaped as `decision_function` is in scikit-learn."""
     return outputs if is_redundant(outputs.shape[1]) else outputs[:, 0]

@@ -165,10 +165,10 @@ def regularization_path(
             steps.append((coef, model.intercept, solution.n_iterations, solution.suboptimality))
             if solution.suboptimality >= worst.setdefault(solution.outcome, solution).suboptimality:
                 worst[solution.outcome] = solution
-    _warn(worst.values(), tol)
+    labels, names = restatement.classes.labels, feature_names(request)
+    _warn(worst.values(), tol, restatement, names)
     coefs, *others = zip(*steps, strict=True)
     intercept, n_iter, suboptimality = map(np.array, others)
-    labels, names = restatement.classes.labels, feature_names(request)
     return RegularizationPath(Cs, coefs, intercept, n_iter, suboptimality, labels, names)
 
 
@@ -190,6 +190,8 @@ def _penalties(
     return np.geomspace(start, start / (eps or usual_eps), int(asked or _USUAL_LENGTH))
 
 
-def _warn(worst_of_each_outcome: Iterable[Solution], tol: float) -> None:
+def _warn(
+    worst_of_each_outcome: Iterable[Solution], tol: float, restatement: Restatement, names: Any
+) -> None:
     for solution in worst_of_each_outcome:
-        warn_if_unfinished(solution, tol)
+        warn_if_unfinished(solution, tol, restatement, names)

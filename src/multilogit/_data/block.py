@@ -1,17 +1,16 @@
 """A cache-sized block of rows in working columns, and the products that the objective needs."""
 
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
+import multilogit._tuning as tuning
 from multilogit._data.targets import Targets
 from multilogit._typing import Array, Matrix
-
-# Below this many classes, reductions over the classes of a row vectorize only across rows.
-_FEW_CLASSES = 48
 
 
 @dataclass
@@ -26,13 +25,21 @@ class Block:
     seed: tuple[int, int]
     # `matrix.T`, stored by column. SciPy's products are up to twice as fast that way round.
     transposed: Matrix = None
+    # Whether to keep the `latest` coefficients and what they gave, which saves finding it again.
+    remembers: bool = False
+    latest: tuple[Array, Array] | None = None
+
+    @cached_property
+    def draws(self) -> Array:
+        """A uniform random number for each row, the same on every pass."""
+        return np.random.default_rng(self.seed).random(len(self.targets), np.float32)
 
     def logits(self, coefficients: Array) -> Array:
         """Multiply by `coefficients`, columns × classes."""
         if isinstance(self.matrix, np.ndarray):
             return (self._padded(coefficients.T) @ self.matrix.T)[: coefficients.shape[1]]
         logits = (self.matrix @ coefficients).T
-        return np.ascontiguousarray(logits) if len(logits) < _FEW_CLASSES else logits
+        return np.ascontiguousarray(logits) if len(logits) < tuning.FEW_CLASSES else logits
 
     def column_sums(self, row_values: Array) -> Array:
         """Sum each column times each class's `row_values`; columns × classes."""
@@ -42,16 +49,34 @@ class Block:
 
     def _padded(self, by_class: Array) -> Array:
         # BLAS kernels take classes in fours. Three left over cost two more trips through the rows.
-        if len(by_class) % 4 < 3 or len(by_class) > _FEW_CLASSES or self.matrix.size < 2**15:
+        if len(by_class) % 4 < 3 or len(by_class) > tuning.FEW_CLASSES or self.matrix.size < 2**15:
             return by_class
         return np.concatenate([by_class, by_class[:1]])
 
+    def part(self, rows: Array | slice, columns: Array) -> Matrix:
+        """Part of the matrix, in whichever of dense and CSR has the cheaper outer products."""
+        matrix = self.matrix
+        if len(columns) < matrix.shape[1]:
+            matrix = matrix[:, columns]
+        elif self.transposed is not None:
+            matrix = self.transposed.T
+        if not sparse.issparse(matrix):
+            return matrix[rows]
+        matrix = matrix.tocsr() if isinstance(rows, slice) else matrix.tocsr()[rows]
+        pairs = float(np.square(np.diff(matrix.indptr), dtype=float).sum())
+        as_dense = matrix.shape[0] * len(columns) * dense_pair_cost(len(columns))
+        is_cheaper = pairs * tuning.SPARSE_PAIR_COST + tuning.SPARSE_CALL_COST < as_dense
+        return matrix if is_cheaper else matrix.toarray()
+
     def dense_columns(self, rows: Array | slice, columns: Array) -> Array:
         """A dense part of the matrix."""
-        matrix = self.matrix
-        if sparse.issparse(matrix):
-            return matrix[:, columns].tocsr()[rows].toarray()
-        return matrix[rows] if len(columns) == matrix.shape[1] else matrix[:, columns][rows]
+        part = self.part(rows, columns)
+        return part.toarray() if sparse.issparse(part) else part
+
+
+def dense_pair_cost(width: float) -> float:
+    """What one entry of a dense row of this width adds to the cost of its outer product."""
+    return width * tuning.DENSE_PRODUCT_COST / 2 + tuning.COPY_COST
 
 
 class Squarer:
@@ -64,8 +89,8 @@ class Squarer:
         self._buffer: Array = np.empty(0)
 
     def __call__(self, block: Block) -> Block:
-        transposed = None if block.transposed is None else self._squared(block.transposed)
-        return replace(block, matrix=self._squared(block.matrix), transposed=transposed)
+        stored = block.matrix if block.transposed is None else block.transposed.T
+        return Block(self._squared(stored), block.targets, block.seed)
 
     def _squared(self, matrix: Matrix) -> Matrix:
         if sparse.issparse(matrix):

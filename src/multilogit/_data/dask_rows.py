@@ -6,13 +6,13 @@ from typing import Any
 
 from multilogit._data.columns import Columns
 from multilogit._data.dask_chunks import aligned, dask, header, once, tree_sum
-from multilogit._data.labels import Census, Encoding
-from multilogit._data.moments import Moments
+from multilogit._data.labels import Encoding
 from multilogit._data.rows import Rows
 from multilogit._data.shard import Shard
 from multilogit._data.table import LocalTable, Table
 from multilogit._data.threads import Threads
 from multilogit._extras import import_extra
+from multilogit._typing import Array
 
 distributed = import_extra("distributed", "dask")
 sizeof = import_extra("dask.sizeof", "dask").sizeof
@@ -35,11 +35,14 @@ class DaskTable(Table):
     def n_features(self) -> int:
         return self._n_features
 
-    def census(self) -> Census:
-        return tree_sum([dask.delayed(LocalTable.census)(table) for table in self._tables])
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return _sum(self._tables, function, arguments)
 
-    def moments(self) -> Moments | None:
-        return tree_sum([dask.delayed(LocalTable.moments)(table) for table in self._tables])
+    def narrowed(self, columns: Array) -> Table:
+        shared, self._n_features = once(columns), len(columns)
+        narrow = dask.delayed(LocalTable.narrowed)
+        self._tables = self.keep([narrow(table, shared) for table in self._tables])
+        return self
 
     def rows(self, encoding: Encoding, threads: Threads) -> Rows:
         shared = once(encoding)
@@ -70,16 +73,20 @@ class DaskRows(Rows):
         self._table, self._shards = table, shards
 
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        call = once([function, arguments])
-        with warnings.catch_warnings():
-            # Dask's advice is to scatter the coefficients, but those would die with a worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return tree_sum([dask.delayed(_call)(shard, call) for shard in self._shards])
+        return _sum(self._shards, function, arguments)
 
     def in_columns(self, columns: Columns) -> Rows:
         shared, keeps = once(columns), self._table.keeps_chunks
         shards = [dask.delayed(_in_columns)(shard, shared, keeps) for shard in self._shards]
         return DaskRows(self._table, self._table.keep(shards))
+
+
+def _sum(parts: list[Any], function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    call = once([function, arguments])
+    with warnings.catch_warnings():
+        # Dask's advice is to scatter the coefficients, but those would die with a worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return tree_sum([dask.delayed(_call)(part, call) for part in parts])
 
 
 def _has_client() -> bool:
@@ -103,9 +110,9 @@ def _in_columns(shard: Shard, columns: Columns, keeps: bool) -> Shard:
     return shard.in_columns(columns, 4 * keeps)
 
 
-def _call(shard: Shard, call: list[Any]) -> Any:
+def _call(part: Any, call: list[Any]) -> Any:
     function, arguments = call
-    return function(shard, *arguments)
+    return function(part, *arguments)
 
 
 # Knowing their sizes, the scheduler brings the coefficients to the rows and not the reverse.

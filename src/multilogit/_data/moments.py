@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from multilogit._data.rows import total
 from multilogit._data.shard import even_slices
+from multilogit._tuning import CHUNK_ENTRIES
 from multilogit._typing import Array, Matrix
-
-# Dense rows are converted to float64 in pieces that stay in the cache.
-_PIECE_ENTRIES = 2**17
 
 
 @dataclass
@@ -34,12 +33,24 @@ class Moments:
         return np.where(deviations > 8 * np.finfo(float).eps * np.abs(self.mean), deviations, 1)
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def column_sums(X: Matrix, weights: Array) -> Array:
+    if sparse.issparse(X):
+        return weights @ X
+    return total(weights[rows] @ X[rows].astype(float, copy=False) for rows in _pieces(X))
+
+
+def _pieces(X: Array) -> list[slice]:
+    """Rows to convert to float64 at a time."""
+    return even_slices(len(X), min(len(X), -(-X.size // CHUNK_ENTRIES)))
+
+
 @np.errstate(over="ignore", invalid="ignore")  # NaN and infinity are reported by the survey
 def moments(X: Matrix, weights: Array) -> Moments | None:
     """The moments of a dense or CSR matrix, or None if its rows have no weight."""
     if not sparse.issparse(X):
         result = None
-        for rows in even_slices(len(X), min(len(X), -(-X.size // _PIECE_ENTRIES))):
+        for rows in _pieces(X):
             if weight := weights[rows].sum():
                 gaps = np.subtract(X[rows], first := X[rows][weights[rows].argmax()], dtype=float)
                 gaps -= (shift := weights[rows] @ gaps / weight)

@@ -7,17 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+import multilogit._tuning as tuning
 from multilogit._data.block import Block
 from multilogit._data.columns import Columns
 from multilogit._data.shard import Shard, even_slices, row_view
 from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads, core_count
 from multilogit._typing import Array, Matrix
-
-# Less work than this, in multiplications, is not worth a thread of its own.
-_SHARD_WORK = 3_000_000
-_SMALL_COPY_BYTES = 2**24
-_LARGEST_COPY_BYTES = 2**32
 
 
 class Rows(ABC):
@@ -72,7 +68,7 @@ class LocalRows(Rows):
         n_rows = X.shape[0]
         entries = 8 * X.nnz if sparse.issparse(X) else X.size
         work = entries * (n_classes + 8) + 64 * n_rows * n_classes
-        shares = even_slices(n_rows, min(core_count(), n_rows, max(work // _SHARD_WORK // 2, 1)))
+        shares = even_slices(n_rows, min(core_count(), n_rows, max(work // tuning.SHARD_WORK, 1)))
 
         def cut(number: int) -> Shard:
             rows = shares[number]
@@ -95,10 +91,10 @@ class LocalRows(Rows):
 
 def _kept_itemsize(X: Matrix) -> int:
     """The widest precision in which a working copy of `X` may be kept."""
-    if sparse.issparse(X) or 8 * X.size <= _SMALL_COPY_BYTES:
+    if sparse.issparse(X) or 8 * X.size <= tuning.SMALL_COPY_BYTES:
         return 8
     owner = X
     while isinstance(owner, np.ndarray) and not isinstance(owner, np.memmap):
         owner = owner.base
     is_mapped = isinstance(owner, np.memmap)
-    return 0 if is_mapped or 4 * X.size > _LARGEST_COPY_BYTES else 4
+    return 0 if is_mapped or 4 * X.size > tuning.LARGEST_COPY_BYTES else 4

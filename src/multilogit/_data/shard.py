@@ -10,15 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+import multilogit._tuning as tuning
 from multilogit._data.block import Block
 from multilogit._data.columns import Columns
 from multilogit._data.survey import Survey, survey
 from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads
 from multilogit._typing import Array, Matrix
-
-_BLOCK_LOGITS = 2**17
-_BLOCK_ENTRIES = 2**20
 
 
 @dataclass
@@ -30,6 +28,7 @@ class Shard:
 
     number: int
     pieces: list[tuple[Matrix, Targets]]
+    n_classes: int
     threads: Threads | None = None
     columns: Columns | None = None
     # The widest precision, in bytes, in which loaded blocks are kept between passes.
@@ -55,7 +54,7 @@ class Shard:
                 piece.sum_duplicates()
             if targets.weights is None or targets.weights[rows].any():
                 pieces.append((piece, targets[rows]))
-        return cls(number, pieces, threads)
+        return cls(number, pieces, n_classes, threads)
 
     def survey(self) -> Survey | None:
         surveys = (
@@ -76,11 +75,13 @@ class Shard:
             if block is None or block.matrix.dtype != dtype:
                 self._kept.pop(index, None)
                 X, targets = self._raw(index)
-                targets = targets.map(lambda f: f.astype(dtype) if f.dtype.kind == "f" else f)
-                block = Block(self.columns.load(X, dtype), targets, (self.number, index))
+                matrix = self.columns.load(X, dtype)
+                block = Block(matrix, targets.rounded(dtype), (self.number, index))
                 if np.dtype(dtype).itemsize <= self.kept_itemsize:
                     if sparse.issparse(X):
                         block.transposed = block.matrix.tocsr().T
+                    n_logits = self.n_classes * sum(len(each) for _, each in self.pieces)
+                    block.remembers = n_logits <= tuning.REMEMBERED_LOGITS
                     self._kept[index] = block
             yield block
 
@@ -90,7 +91,7 @@ class Shard:
         for index, block in enumerate(self.blocks(np.float32)):
             X, targets = self._raw(index)
             chance = np.minimum(chances(block), 1)
-            rows = np.flatnonzero(np.random.default_rng(block.seed).random(len(chance)) < chance)
+            rows = np.flatnonzero(block.draws < chance)
             weights = targets.weights_or_ones[rows] / chance[rows]
             samples.append((X[rows], replace(targets[rows], weights=weights)))
         return samples
@@ -123,9 +124,9 @@ def row_view(X: Matrix, rows: slice) -> Matrix:
 
 
 def _block_rows(X: Matrix, n_classes: int) -> int:
-    # Each block yields a whole gradient, so it needs enough rows to be worth that.
+    cached = tuning.BLOCK_LOGITS // n_classes
     if sparse.issparse(X):
-        return max(2 * _BLOCK_LOGITS // n_classes, min(X.shape[1], 2**24 // n_classes), 1)
+        return max(2 * cached, min(X.shape[1], tuning.MOST_BLOCK_LOGITS // n_classes), 1)
     # A pass holds a few blocks' worth of scratch, which must stay small beside a large `X`.
-    entries = min(max(X.size // 16, _BLOCK_ENTRIES // 4), _BLOCK_ENTRIES)
-    return max(min(_BLOCK_LOGITS // n_classes, entries // X.shape[1]), 128)
+    entries = min(max(X.size // 16, tuning.BLOCK_ENTRIES // 4), tuning.BLOCK_ENTRIES)
+    return max(min(cached, entries // X.shape[1]), tuning.LEAST_BLOCK_ROWS)

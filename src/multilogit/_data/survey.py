@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from multilogit._tuning import FEW_COLUMNS
 from multilogit._typing import Array, Matrix
 
+# Enough rows for a typical value, which need only be near the bulk of them.
 _MEDIAN_ROWS = 31
-_NARROW = 64
 
 
 @dataclass
@@ -24,6 +25,10 @@ class Survey:
     # For sparse columns only: stored entries, and products with three random vectors.
     counts: Array | None = None
     fingerprints: Array | None = None
+
+    def is_stored_in(self, share: float) -> Array | bool:
+        """Whether each column has an entry in more than this share of the rows."""
+        return self.counts is None or self.counts > share * self.n_rows
 
     def __add__(self, other: Survey) -> Survey:
         larger = other if other.centre_rows > self.centre_rows else self
@@ -47,7 +52,7 @@ def survey(X: Matrix, seed: tuple[int, int], *, find_centre: bool) -> Survey:
     if not sparse.issparse(X):
         if find_centre:
             centre[:] = _sample_quartiles(X)[1]
-        if n_columns < _NARROW:
+        if n_columns < 2 * FEW_COLUMNS:
             X = np.asfortranarray(X)
         lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
         return Survey(n_rows, lowest, highest, centre, centre_rows)
@@ -55,9 +60,10 @@ def survey(X: Matrix, seed: tuple[int, int], *, find_centre: bool) -> Survey:
     counts = np.diff(X.indptr).astype(np.int64)
     used = np.flatnonzero(counts)
     lowest, highest = np.zeros(n_columns), np.zeros(n_columns)
-    lowest[used] = np.minimum.reduceat(X.data, X.indptr[used])
-    highest[used] = np.maximum.reduceat(X.data, X.indptr[used])
     has_zeros = counts < n_rows
+    if not (has_zeros.all() and X.data.min(initial=0) == 0):
+        lowest[used] = np.minimum.reduceat(X.data, X.indptr[used])
+    highest[used] = np.maximum.reduceat(X.data, X.indptr[used])
     np.minimum(lowest, 0, out=lowest, where=has_zeros)
     np.maximum(highest, 0, out=highest, where=has_zeros)
     mostly_stored = np.flatnonzero(counts > n_rows / 2)

@@ -1,17 +1,18 @@
 """A user's features, labels and weights, checked and ready to be cut into shards."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from multilogit._data.features import check_features
 from multilogit._data.labels import Census, Encoding, distinct
 from multilogit._data.lazy import refuse_lazy
-from multilogit._data.moments import Moments, moments
-from multilogit._data.row_space import RowSpace
+from multilogit._data.moments import Moments, column_sums, moments
 from multilogit._data.rows import LocalRows, Rows
 from multilogit._data.targets import Targets, check_offset, check_offset_classes, check_weights
 from multilogit._data.threads import Threads
@@ -29,11 +30,12 @@ class Table(ABC):
         """Release whatever the table holds outside this process."""
 
     @abstractmethod
-    def census(self) -> Census: ...
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add up `function(part, *arguments)` over the `LocalTable`s that make this one up."""
 
     @abstractmethod
-    def moments(self) -> Moments | None:
-        """Those of the columns, under the rows' own weights."""
+    def narrowed(self, columns: Array) -> Table:
+        """With only these sorted `columns`, which include all the `stored_columns`."""
 
     @abstractmethod
     def rows(self, encoding: Encoding, threads: Threads) -> Rows: ...
@@ -47,7 +49,7 @@ class LocalTable(Table):
     labels: Array
     targets: Targets
     # Found by the first fit that can use it, and shared with the folds made from this table.
-    row_space: RowSpace | None = None
+    row_space: Any = None
 
     @classmethod
     def checked(cls, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> LocalTable:
@@ -67,6 +69,30 @@ class LocalTable(Table):
     @property
     def n_features(self) -> int:
         return self.X.shape[1]
+
+    @property
+    def is_dense(self) -> bool:
+        return not sparse.issparse(self.X)
+
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(self, *arguments)
+
+    def stored_columns(self) -> list[Array]:
+        """Those that have entries, in a list so that adding them up joins them."""
+        return [np.arange(self.n_features) if self.is_dense else np.unique(self.X.indices)]
+
+    def narrowed(self, columns: Array) -> LocalTable:
+        if len(columns) == self.n_features:
+            return self
+        X = self.X
+        indices = np.searchsorted(columns, X.indices).astype(X.indices.dtype)
+        return replace(
+            self, X=sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(columns)))
+        )
+
+    def column_sums(self, total_weight: float) -> Array:
+        """This table's part of the weighted means."""
+        return column_sums(self.X, self.targets.weights_or_ones / total_weight)
 
     def census(self) -> Census:
         index, weights, size = self.targets.labels, self.targets.weights, len(self.labels)

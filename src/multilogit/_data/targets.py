@@ -1,10 +1,11 @@
 """All that comes with each row besides its features."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from multilogit._data.labels import as_array
 from multilogit._model import offsets_by_class
@@ -35,6 +36,16 @@ class Targets:
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(None if f[0] is None else np.concatenate(f) for f in fields))  # type: ignore[arg-type]
+
+    def rounded(self, dtype: DTypeLike) -> Self:
+        """In this precision, where no weight may vanish."""
+        weights, offsets = self.weights, self.offsets
+        if weights is not None:
+            weights = np.maximum(weights, np.finfo(dtype).tiny).astype(dtype)
+        if offsets is not None:
+            with np.errstate(over="ignore"):
+                offsets = offsets.astype(dtype)
+        return replace(self, weights=weights, offsets=offsets)
 
     @property
     def weights_or_ones(self) -> Array:

@@ -201,7 +201,9 @@ class SoftmaxModel(CallbackSupportMixin, AutoRequestMixin, ClassifierMixin, Base
         )
         self.n_iter_ = np.array([solution.n_iterations], dtype=np.int32)
         self.suboptimality_ = float(solution.suboptimality)
-        warn_if_unfinished(solution, self.tol)
+        warn_if_unfinished(
+            solution, self.tol, restatement, getattr(self, "feature_names_in_", None)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -169,9 +169,9 @@ class SoftmaxRegression(SoftmaxModel):
             return solve(problem, start, tol=self.tol, max_iter=self.max_iter)
         with progress_bar(self.verbose, "Fitting") as show:
 
-            def report(off: float, coefficients: Any = None) -> Any:
+            def report(off: float, coefficients: Any) -> Any:
                 show(toward(self.tol, off), f"{off:.0e} from the optimum")
-                return coefficients is not None and steps.end(
+                return steps.end(
                     lambda: self._state(
                         restatement, restatement.to_model(coefficients), uses_offset
                     )

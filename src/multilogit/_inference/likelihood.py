@@ -20,7 +20,8 @@ from multilogit._inference.identification import (
 from multilogit._inference.pieces import piece_slices
 from multilogit._inference.sandwich import score_products
 from multilogit._model import LinearModel, is_redundant, to_classes
-from multilogit._objective.problem import Point, Problem
+from multilogit._objective.point import Point
+from multilogit._objective.problem import Problem
 from multilogit._restate.restatement import Restatement
 from multilogit._restate.specification import Specification
 from multilogit._solver import Outcome, solve

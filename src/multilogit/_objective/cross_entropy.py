@@ -41,10 +41,10 @@ def cross_entropy(targets: Targets, logits: Array) -> tuple[float, Array]:
     entries, true = logits.ravel(order="K"), _true_entries(targets, logits)
     logits -= entries[true]
     excess: Array | float = 0.0
-    if entries.max() > limit:
+    if np.maximum.reduce(entries) > limit:
         excess = np.maximum(logits.max(axis=0) - limit, 0)
         logits -= excess
-    if entries.min() < -limit:
+    if np.minimum.reduce(entries) < -limit:
         np.maximum(entries, -limit, out=entries)
     np.exp(entries, out=entries)
     entries[true] = 0
@@ -59,7 +59,7 @@ def cross_entropy(targets: Targets, logits: Array) -> tuple[float, Array]:
         losses *= targets.weights
         inverse *= targets.weights
     logits *= inverse
-    return float(losses.sum(dtype=np.float64)), logits
+    return float(np.add.reduce(losses, dtype=np.float64)), logits
 
 
 def loss_and_gradient(shard: Shard, coefficients: Array) -> tuple[float, Array]:
@@ -67,21 +67,36 @@ def loss_and_gradient(shard: Shard, coefficients: Array) -> tuple[float, Array]:
 
     def of_block(block: Block) -> tuple[float, Array]:
         loss, residuals = cross_entropy(block.targets, class_logits(block, coefficients))
+        if block.remembers:
+            block.latest = coefficients, residuals
         return loss, block.column_sums(of_outputs(residuals))
 
     return total(map(of_block, shard.blocks(coefficients.dtype)))
 
 
-def probabilities(block: Block, coefficients: Array) -> tuple[Array, Array]:
-    """Each class's probability p, and each output's curvature s·p·(1 − p), both by row."""
-    unweighted = Targets(block.targets.labels)
-    _, residuals = cross_entropy(unweighted, class_logits(block, coefficients))
-    # A residual is p or p − 1, whichever keeps its digits when the row is fitted well.
-    size = of_outputs(np.abs(residuals, out=residuals))
-    curvature = 1 + np.finfo(size.dtype).eps * 4 - size
-    curvature *= size
-    if block.targets.weights is not None:
-        curvature *= block.targets.weights
-    entries, true = residuals.ravel(order="K"), _true_entries(block.targets, residuals)
-    entries[true] = np.abs(1 - entries[true])
-    return residuals, curvature
+def residuals_at(block: Block, coefficients: Array) -> Array:
+    """s·p, but s·(p − 1) for the true class, so that a well-fitted row keeps its digits."""
+    if block.latest is not None and block.latest[0] is coefficients:
+        return block.latest[1]
+    return cross_entropy(block.targets, class_logits(block, coefficients))[1]
+
+
+def curvatures(block: Block, coefficients: Array) -> Array:
+    """s·p·(1 − p), outputs × rows."""
+    sizes, weights = np.abs(of_outputs(residuals_at(block, coefficients))), block.targets.weights
+    # Rounding can take a probability a little past 1.
+    curvature = 1 + 4 * np.finfo(sizes.dtype).eps - (sizes if weights is None else sizes / weights)
+    curvature *= sizes
+    return np.maximum(curvature, 0, out=curvature) if weights is not None else curvature
+
+
+def probability_roots(
+    block: Block, coefficients: Array, rows: Array | slice, gain: Array | float
+) -> Array:
+    """p·√(s·gain), classes × the given rows."""
+    targets = block.targets[rows]
+    weights = np.float32(1) if targets.weights is None else targets.weights
+    values = np.array(residuals_at(block, coefficients)[:, rows], order="C")
+    values.reshape(-1)[_true_entries(targets, values)] += weights
+    values *= np.sqrt(gain / weights)
+    return values

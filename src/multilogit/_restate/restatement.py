@@ -1,24 +1,34 @@
 """From the user's table to the solver's problem, and from its solution back to a model."""
 
 from dataclasses import replace
-from typing import Any
+from operator import methodcaller
 
 import numpy as np
 
-from multilogit._data.columns import choose_columns
-from multilogit._data.row_space import find_row_space
+from multilogit._data.chunks import Chunks
 from multilogit._data.shard import Shard
 from multilogit._data.table import LocalTable, Table
 from multilogit._data.threads import Threads
 from multilogit._model import LinearModel
 from multilogit._objective.problem import Problem
 from multilogit._restate.classes import Classes
+from multilogit._restate.reductions import Reduction, UsedColumns, find_row_space
 from multilogit._restate.specification import Specification
+from multilogit._restate.terms import Terms
+from multilogit._restate.working_columns import check_finite, choose_columns
+from multilogit._tuning import MANY_COLUMNS
 from multilogit._typing import Array
 
 MOST_COEFFICIENTS = 2**29
 # SciPy indexes its workspace of at least 11 vectors with 32-bit integers.
 MOST_FITTED_COEFFICIENTS = 2**27
+# Squared coefficients times a stronger penalty than this could overflow.
+_STRONGEST = 1e200
+# A column is not scaled up so far that its ridge would pass the square of this.
+_STRONGEST_ROOT = 2.0**60
+# A sparse column that is stored in more of the rows than this is a measurement, and not a word
+# or a category, whose absence is the natural baseline.
+_ALWAYS_STORED = 0.9
 
 
 class Restatement:
@@ -27,99 +37,100 @@ class Restatement:
     def __init__(
         self, table: Table, threads: Threads, specification: Specification, C: float = np.inf
     ) -> None:
-        census, l1_ratio = table.census(), specification.l1_ratio
-        fit_intercept, penalty_factor = specification.fit_intercept, specification.penalty_factor
+        self.specification, self.threads = specification, threads
+        census, n_features = table.sum(LocalTable.census), table.n_features
         self.classes = Classes(census, specification.classes, specification.class_weight)
         self._has_offsets = census.has_offsets
-        _check_size(table.n_features, "features", len(self.classes.labels), MOST_COEFFICIENTS)
-        self.specification, self.threads = specification, threads
-        factor = _check_penalty_factor(penalty_factor, table.n_features)
-        self.baseline = np.zeros(table.n_features)
-        units = np.ones(table.n_features)
-        if specification.standardize and (moments := table.moments()):
-            units = moments.deviations
+        _check_size(n_features, "features", len(self.classes.labels), MOST_COEFFICIENTS)
+        terms = Terms.checked(specification, n_features, self.classes)
+        self._reductions: list[Reduction] = []
 
-        self._row_space = None
-        is_rotatable = l1_ratio == 0 and factor.min() == factor.max() > 0 and (units == 1).all()
-        if is_rotatable and isinstance(table, LocalTable) and isinstance(table.X, np.ndarray):
-            self._row_space = table.row_space = table.row_space or find_row_space(
-                table.X, fit_intercept, C * self.classes.mean_weight / factor[0], threads
-            )
-            if self._row_space is not None:
-                table = replace(table, X=self._row_space.features)
-                factor, units = factor[: table.n_features], units[: table.n_features]
+        used: Array | slice = slice(None)
+        if n_features >= MANY_COLUMNS and not terms.excludes_zero.any():
+            stored = table.sum(LocalTable.stored_columns)
+            used = np.unique(np.concatenate([[0], *stored]))  # a model needs one column
+            self._reductions.append(UsedColumns(used, n_features))
+            table, terms = table.narrowed(used), terms[used]
+        means = table.sum(LocalTable.column_sums, census.weights.sum())
+        if specification.standardize:
+            terms = replace(terms, units=table.sum(methodcaller("moments")).deviations)
+
+        strength = 1 / float(C) / float(self.classes.mean_weight)
+        if not strength * float(terms.factor.max()) <= _STRONGEST:
+            raise ValueError(f"C={C:g} times the mean weight is too small to compute with.")
+        is_plain = terms.is_plain_ridge
+        if isinstance(table, LocalTable) and table.is_dense and is_plain.all() and terms.factor[0]:
+            ridge, fit_intercept = strength * terms.factor[0], specification.fit_intercept
+            if space := table.row_space or find_row_space(table.X, fit_intercept, ridge, threads):
+                self._reductions.append(space)
+                table.row_space = space
+                table = replace(table, X=space.features)
+                terms, is_plain = terms[: table.n_features], is_plain[: table.n_features]
 
         rows = table.rows(self.classes.encoding, threads)
-        with np.errstate(over="ignore"):
-            strength = factor / C / self.classes.mean_weight
-        if strength.max() > 1e200:
-            raise ValueError(f"C={C:g} times the mean weight is too small to compute with.")
+        survey = rows.sum(Shard.survey)
+        check_finite(survey, used)
         self.columns = choose_columns(
-            rows.sum(Shard.survey),
-            has_intercept=fit_intercept,
-            mergeable=(factor == factor.max()) & (l1_ratio == 0) & (units == 1),
-            least_reach=np.sqrt(strength) * units * 2.0**-60,
+            survey,
+            has_intercept=specification.fit_intercept,
+            mergeable=is_plain,
+            needed=terms.excludes_zero,
+            least_reach=np.sqrt(terms.factor * strength) * terms.units / _STRONGEST_ROOT,
         )
         n_present = len(self.classes.present)
         _check_size(self.columns.count, "used features", n_present, MOST_FITTED_COEFFICIENTS)
-        self._factor = factor[self.columns.source]
-        self._units = units[self.columns.source]
-        self._rows = rows.in_columns(self.columns)
+        self._terms, self._rows = terms[self.columns.source], rows.in_columns(self.columns)
+        self._used = used
+        # What a row's features are measured from, to explain its prediction.
+        self.baseline = np.zeros(n_features)
+        self.baseline[used] = means * survey.is_stored_in(_ALWAYS_STORED)
 
     def check_absent_classes(self) -> None:
-        if self.classes.has_absent and not self.columns.has_intercept:
-            absent = np.delete(self.classes.labels, self.classes.present).tolist()[0]
+        if not self.classes.has_absent:
+            return
+        absent = np.delete(self.classes.labels, self.classes.present).tolist()[0]
+        lacking = f"The class {absent!r} has no rows, or no weight."
+        if not self.columns.has_intercept:
             raise ValueError(
-                f"The class {absent!r} has no rows, or no weight. Only an intercept can make it "
-                "improbable: set fit_intercept=True, or leave that class out."
+                f"{lacking} Only an intercept can make it improbable: set fit_intercept=True, or "
+                "leave that class out."
             )
+        if self._terms.bounds is not None:
+            raise ValueError(f"{lacking} That can't be combined with bounds: leave the class out.")
 
     def problem(self, C: float) -> Problem:
-        scale, classes = self.columns.penalty_scale * self._units, self.classes
-        l1, l2 = np.zeros((2, self.columns.count, 1))
-        strength = self._factor / C / classes.mean_weight * scale
-        l1[: len(scale), 0] = self.specification.l1_ratio * strength
-        l2[: len(scale), 0] = (1 - self.specification.l1_ratio) * strength * scale
+        classes = self.classes
+        penalty = self._terms.penalty(self.columns, 1 / C / classes.mean_weight)
         return Problem(
-            self._rows,
-            self.columns,
-            classes.n_rows,
-            classes.weights,
-            classes.lightest_weight,
-            l1,
-            l2,
-            self.threads.map,
-            self._has_offsets,
+            rows=self._rows,
+            columns=self.columns,
+            chunks=Chunks((self.columns.count, penalty.n_outputs), self.threads),
+            penalty=penalty,
+            n_rows=classes.n_rows,
+            class_weights=classes.weights,
+            lightest_weight=classes.lightest_weight,
+            has_offsets=self._has_offsets,
         )
 
     def to_model(self, coefficients: Array) -> LinearModel:
         """The model of the present classes. `classes.with_absent` completes it."""
-        coef, intercept = self.columns.to_user(coefficients.astype(np.float64))
-        if self._row_space is not None:
-            coef, intercept = self._row_space.to_user(coef, intercept)
+        coef, intercept = self.columns.to_user(coefficients)
+        for reduction in reversed(self._reductions):
+            coef, intercept = reduction.to_user(coef, intercept)
         return LinearModel(coef.T, intercept).with_centred_intercepts()
 
     def from_model(self, labels: Array, model: LinearModel) -> Array:
         """Working coefficients for a model of the classes `labels`."""
         model = self.classes.matched(labels, model)
         coef, intercept = model.coef.T, model.intercept
-        if self._row_space is not None:
-            coef, intercept = self._row_space.from_user(coef, intercept)
+        for reduction in self._reductions:
+            coef, intercept = reduction.from_user(coef, intercept)
         return self.columns.from_user(coef, intercept)
 
-
-def _check_penalty_factor(penalty_factor: Any, n_features: int) -> Array:
-    if penalty_factor is None:
-        return np.ones(n_features)
-    factor = np.asarray(penalty_factor)
-    if factor.shape != (n_features,):
-        raise ValueError(
-            f"penalty_factor needs one number for each of the {n_features} features, but has "
-            f"shape {factor.shape}."
-        )
-    if factor.dtype.kind not in "fiub" or not (np.isfinite(factor) & (factor >= 0)).all():
-        raise ValueError("penalty_factor must hold finite numbers, none of them negative.")
-    return factor.astype(np.float64)
+    def features_of(self, columns: Array) -> list[int]:
+        """The user's features behind these working columns. The intercept is none of them."""
+        features = self.columns.source[columns[columns < len(self.columns.source)]]
+        return (features if isinstance(self._used, slice) else self._used[features]).tolist()
 
 
 def _check_size(n_columns: int, noun: str, n_classes: int, limit: int) -> None:

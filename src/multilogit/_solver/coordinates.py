@@ -1,26 +1,63 @@
-"""The change of variables, W = W₀ + T v, in which SciPy works."""
+"""The change of variables in which SciPy works: W is W₀ + T v, brought inside a face."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from multilogit._data.rows import total
-from multilogit._data.shard import even_slices
-from multilogit._data.threads import core_count
+from multilogit._model import is_redundant
+from multilogit._objective.faces import Face
+from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
+from multilogit._tuning import FEW_COLUMNS
 from multilogit._typing import Array
-
-_FEW_CLASSES = 32
-_THREAD_ENTRIES = 2**21
 
 
 @dataclass
 class Head:
-    """Coefficients that matrices mix: `W.flat[positions[g]]` moves by `factors[g] @ v`."""
+    """Coefficients that matrices mix. `slots` are their flat places in `W[columns]`."""
 
-    positions: Array  # groups × size
+    columns: Array
+    slots: Array
     factors: Array  # groups × size × size
+    # Where groups differ in size, the flat places in groups × size that are not padding.
+    filled: Array | None
+    # One more variable takes some coefficients to their walls, which they reach at this length.
+    landing: Array | None = None
+    landing_length: float = 0.0
+    # Whether the precision resolved the factors, and whether they give Newton's own step.
+    is_resolved: bool = True
+    is_faithful: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.slots) + (self.landing is not None)
+
+    def step(self, variables: Array, shape: tuple[int, ...]) -> Array:
+        step = np.zeros(shape[0] * shape[1], self.factors.dtype)
+        step[self.slots] = self._times(np.matvec, variables[: len(self.slots)].astype(step.dtype))
+        if self.landing is not None:
+            step += self.landing * min(float(variables[-1]), self.landing_length)
+        return step.reshape(shape)
+
+    def fill_gradient(self, slope: Array, variables: Array, out: Array) -> None:
+        out[: len(self.slots)] = self._times(_transposed_matvec, slope.take(self.slots))
+        if self.landing is not None:
+            out[-1] = np.vdot(self.landing, slope) * (variables[-1] < self.landing_length)
+
+    def _times(self, product: Callable[[Array, Array], Array], values: Array) -> Array:
+        shape = self.factors.shape[:2]
+        if self.filled is None:
+            return product(self.factors, values.reshape(shape)).reshape(-1)
+        padded = np.zeros(shape, values.dtype)
+        padded.put(self.filled, values)
+        return product(self.factors, padded).take(self.filled)
+
+
+def _transposed_matvec(matrices: Array, vectors: Array) -> Array:
+    return vectors[:, None] @ matrices
 
 
 @dataclass
@@ -37,112 +74,111 @@ class Tail:
     shift: Array
     rest: Array | None
 
-
-@dataclass
-class Walls:
-    """Under L1, the variables whose coefficients may reach zero but not cross it."""
-
-    variables: Array
-    positions: Array
-    # The value of each variable that puts its coefficient at zero, and the side it stays on.
-    zeros: Array
-    signs: Array
+    @property
+    def size(self) -> int:
+        return len(self.scale) + (self.rest is not None)
 
 
-@dataclass
 class Coordinates:
     """T Tᵀ approximates the inverse Hessian at `origin`. The head's variables come first.
 
-    In the problem's centred columns, steps sum to zero over the classes as the optimum does.
+    In the penalty's centred columns, steps sum to zero over the classes as the optimum does.
     """
 
-    origin: Array
-    head: Head
-    tail: Tail | None
-    walls: Walls | None
-    problem: Problem
+    def __init__(
+        self, problem: Problem, origin: Array, head: Head, tail: Tail | None, face: Face
+    ) -> None:
+        self._problem, self._origin, self._face = problem, origin, face
+        self.head, self.tail = head, tail
+        self.size = head.size + (tail.size if tail else 0)
+        self._is_centred = problem.penalty.is_centred
+        self._is_all_head = len(head.columns) == len(origin)
+        self._centre_head = centring(self._is_centred[head.columns], origin.shape[1])
+        if tail is not None:
+            slices, width = problem.chunks.slices, origin.shape[1]
+            ends = tail.positions.searchsorted([0, *(each.stop * width for each in slices)])
+            self._parts = {each.start: slice(*ends[n : n + 2]) for n, each in enumerate(slices)}
+            self._centre = {each.start: centring(self._is_centred[each], width) for each in slices}
 
-    @property
-    def size(self) -> int:
-        tail = self.tail
-        return self.head.positions.size + (len(tail.scale) + (tail.rest is not None) if tail else 0)
+    def evaluate(self, variables: Array) -> tuple[Point, Array]:
+        """The point for these variables, and F's gradient by them."""
+        coefficients = self._coefficients(variables)
+        pullback = self._face.project(coefficients)
+        point = self._problem.evaluate(coefficients)
+        return point, self.gradient(pullback(point), variables)
 
-    def coefficients(self, variables: Array) -> Array:
-        """W₀ + T v."""
-        head, n_outputs = self.head, self.origin.shape[1]
-        variables = variables.astype(self.origin.dtype, copy=False)
-        step = self._times(
-            head.factors, variables[: head.positions.size].reshape(head.positions.shape)
-        )
-        step = step.reshape(n_outputs, -1).T
-        if len(step) == len(self.origin):
-            return self.origin + centre(step, self.problem.is_centred)
-        result = self.origin.copy() if self.tail is None else np.empty_like(self.origin)
-        if self.tail is not None:
-            move = partial(self._move_tail, self.tail, variables[head.positions.size :], result)
-            step[-1:] -= total(self.problem.in_chunks(move))
-        columns = head.positions.reshape(-1)[: len(step)] // n_outputs
-        result[columns] += centre(step, self.problem.is_centred[columns])
+    def step(self, variables: Array) -> Array:
+        """T v."""
+        return self._coefficients(variables) - self._origin
+
+    def _coefficients(self, variables: Array) -> Array:
+        head, origin = self.head, self._origin
+        step = head.step(variables[: head.size], (len(head.columns), origin.shape[1]))
+        if self._is_all_head:
+            return origin + self._centre_head(step)
+        if self.tail is None:
+            result = origin.copy()
+        else:
+            result, own = np.empty_like(origin), variables[head.size :].astype(origin.dtype)
+            step[-1:] -= total(
+                self._problem.chunks.map(partial(self._move, self.tail, own, result))
+            )
+        result[head.columns] += self._centre_head(step)
         return result
 
-    def _move_tail(self, tail: Tail, variables: Array, result: Array, chunk: slice) -> Array:
+    def _move(self, tail: Tail, variables: Array, result: Array, chunk: slice) -> Array:
         """Fill a chunk of `result`, and return how far the intercepts must follow."""
-        origin = self.origin[chunk]
+        origin, part = self._origin[chunk], self._parts[chunk.start]
+        own, width = variables[part], origin.shape[1]
         step = np.zeros_like(origin) if tail.rest is None else tail.rest[chunk] * variables[-1]
-        part, first = self._part(tail, chunk), chunk.start * origin.shape[1]
+        first = chunk.start * width
         positions = tail.positions[part] - first if first else tail.positions[part]
-        step.reshape(-1)[positions] = variables[part] * tail.scale[part]
-        np.add(origin, centre(step, self.problem.is_centred[chunk]), out=result[chunk])
-        return np.bincount(tail.outputs[part], variables[part] * tail.shift[part], origin.shape[1])
+        step.reshape(-1)[positions] = own * tail.scale[part]
+        np.add(origin, self._centre[chunk.start](step), out=result[chunk])
+        if not is_redundant(width):
+            return own @ tail.shift[part]
+        return np.bincount(tail.outputs[part], own * tail.shift[part], width)
 
-    def gradient(self, slope: Array) -> Array:
+    def gradient(self, slope: Array, variables: Array) -> Array:
         """Tᵀ g. Centring leaves `slope` as it is, since it sums to zero wherever W does."""
-        head, tail, entries = self.head, self.tail, slope.reshape(-1)
-        result = np.empty(self.size)
-        of_head, of_tail = result[: head.positions.size], result[head.positions.size :]
-        of_head[:] = self._times(head.factors.mT, entries[head.positions]).reshape(-1)
+        head, tail, result = self.head, self.tail, np.empty(self.size)
+        of_head = slope if self._is_all_head else slope[head.columns]
+        head.fill_gradient(of_head, variables[: head.size], result[: head.size])
         if tail is None:
             return result
+        entries, of_tail = slope.reshape(-1), result[head.size :]
 
         def fill(chunk: slice) -> float:
-            part = self._part(tail, chunk)
+            part = self._parts[chunk.start]
             own = entries.take(tail.positions[part]) * tail.scale[part]
-            own -= slope[-1].take(tail.outputs[part]) * tail.shift[part]
-            of_tail[part] = own
+            np.subtract(own, slope[-1].take(tail.outputs[part]) * tail.shift[part], of_tail[part])
             return 0.0 if tail.rest is None else float(np.vdot(slope[chunk], tail.rest[chunk]))
 
-        of_tail[len(tail.scale) :] = sum(self.problem.in_chunks(fill))
+        of_tail[len(tail.scale) :] = sum(self._problem.chunks.map(fill))
         return result
 
-    def _times(self, factors: Array, vectors: Array) -> Array:
-        """Each group's factor times its vector."""
-        vectors = vectors[..., None]
-        count = min(len(factors), core_count(), 1 + factors.size // _THREAD_ENTRIES)
-        if count == 1:
-            return (factors @ vectors)[..., 0]
-        parts = self.problem.map(
-            lambda part: factors[part] @ vectors[part], even_slices(len(factors), count)
-        )
-        return np.concatenate(parts)[..., 0]
 
-    def _part(self, tail: Tail, chunk: slice) -> slice:
-        """The tail's variables for a chunk of the columns."""
-        n_outputs = self.origin.shape[1]
-        return slice(
-            *tail.positions.searchsorted((chunk.start * n_outputs, chunk.stop * n_outputs))
-        )
+def centring(is_centred: Array, n_outputs: int) -> Callable[[Array], Array]:
+    """A function that takes the mean over classes out of the marked rows, in place if it can."""
+    rows = is_centred.nonzero()[0]
 
-
-def centre(values: Array, columns: Array) -> Array:
-    """Take the mean over classes out of the rows of `values` that `columns` marks."""
-    n_outputs = values.shape[1]
-    if n_outputs == 1:
+    def some(values: Array) -> Array:
+        values[rows] = _centred(values[rows])
         return values
-    if not columns.all():
-        rows = np.flatnonzero(columns)
-        values[rows] -= values[rows].mean(axis=1, keepdims=True)
-    elif n_outputs < _FEW_CLASSES:  # broadcasting over short rows is slower than a product
-        values = values @ (np.eye(n_outputs, dtype=values.dtype) - 1 / n_outputs)
-    else:
-        values -= values @ np.full((n_outputs, 1), 1 / n_outputs, values.dtype)
+
+    if not (is_redundant(n_outputs) and len(rows)):
+        return np.asarray
+    return _centred if len(rows) == len(is_centred) else some
+
+
+def _centred(values: Array) -> Array:
+    n_outputs = values.shape[1]
+    if n_outputs < FEW_COLUMNS:  # broadcasting over short rows is slower than a product
+        return values @ _centring_matrix(n_outputs, values.dtype)
+    values -= values @ np.full((n_outputs, 1), 1 / n_outputs, values.dtype)
     return values
+
+
+@cache
+def _centring_matrix(size: int, dtype: np.dtype) -> Array:
+    return np.eye(size, dtype=dtype) - 1 / size

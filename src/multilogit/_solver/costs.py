@@ -1,27 +1,23 @@
 """Choose how much of the Hessian to measure, from what each choice would cost.
 
-Costs are modelled, in nanoseconds of one core, and never timed: a fit must not depend on how
-busy the machine is. Only their ratios matter.
+Costs are modelled and never timed: a fit must not depend on how busy the machine is.
 """
 
 from dataclasses import dataclass
 
+import numpy as np
+
+import multilogit._tuning as tuning
 from multilogit._objective.problem import Problem
-
-_DENSE_PRODUCT = 0.03  # one multiplication in a float32 matrix product
-_SPARSE_PRODUCT = 0.2
-_SOFTMAX = 3.0  # for each logit
-_SCIPY = 80.0  # for each variable; doubled, because only one core can do it
-_ITERATION = 300_000.0  # Python's share of an iteration
-_FACTOR = 60_000.0  # Python's share of one factorization
-_LARGEST_FACTORS = 2**26  # entries
+from multilogit._solver.local import LocalModel
+from multilogit._typing import Array
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    """The `width` most curved columns get matrix factors, and the others a diagonal."""
+    """`columns` are the *head*, which gets matrix factors. The others get a diagonal."""
 
-    width: int
+    columns: Array
     # One factor for all the classes together, or one for each.
     joins_classes: bool
     # Rows to sample for each factor, or None for all of them.
@@ -31,36 +27,50 @@ class Plan:
 
 
 def pass_cost(problem: Problem) -> float:
-    n_outputs, columns = problem.shape[1], problem.columns
-    product = _SPARSE_PRODUCT if columns.is_sparse else _DENSE_PRODUCT
-    by_row = 2 * product * columns.entries_per_row * (n_outputs + 6) + _SOFTMAX * (n_outputs + 5)
-    return problem.n_rows * by_row
+    n_outputs = problem.shape[1] + tuning.ROW_OVERHEAD
+    return problem.n_rows * n_outputs * (2 * problem.columns.row_cost + tuning.SOFTMAX_COST)
 
 
 def optimizer_share(problem: Problem, n_variables: int) -> float:
     """SciPy's own work in an iteration, relative to ours."""
-    return _SCIPY * n_variables / (pass_cost(problem) + _ITERATION)
+    return tuning.VARIABLE_COST * n_variables / (pass_cost(problem) + tuning.ITERATION_COST)
 
 
 def affordable_plan(
-    problem: Problem, width: int, joins_classes: bool, budget: float
+    local: LocalModel, columns: Array, counts: Array, joins_classes: bool, budget: float
 ) -> Plan | None:
-    """The plan of this shape that samples as many rows as `budget` iterations pay for."""
-    n_rows, n_outputs = problem.n_rows, problem.shape[1]
+    """The plan that samples as many rows as `budget` iterations pay for.
+
+    `counts` has the number of `columns` that move for each output.
+    """
+    problem, n_variables = local.problem, int(counts.sum())
     one_pass = pass_cost(problem)
-    iteration = one_pass + _ITERATION + _SCIPY * width * n_outputs
-    size, count = (width * n_outputs, 1) if joins_classes else (width, n_outputs)
-    if count * size**2 > min(_LARGEST_FACTORS, iteration * (1 + budget / 10)):
+    iteration = one_pass + tuning.ITERATION_COST + tuning.VARIABLE_COST * n_variables
+    size, count = (n_variables, 1) if joins_classes else (int(counts.max()), len(counts))
+    # Each iteration multiplies by the factors twice.
+    if count * size**2 > min(tuning.LARGEST_FACTORS, iteration * (1 + budget / 10)):
         return None
-    factoring = count * (size**3 * _DENSE_PRODUCT + size**2 * 10 + _FACTOR)
-    by_row = count * size * (size * _DENSE_PRODUCT / 2 + 1.5)
-    affordable = (budget * iteration - factoring) / by_row
-    if affordable < min(3 * size, n_rows):
+    by_entry = size * tuning.DENSE_PRODUCT_COST + tuning.FACTOR_ENTRY_COST
+    fixed = count * (size**2 * by_entry + tuning.FACTOR_COST)
+
+    n_products, copies, share = count, 1, size / max(len(columns), 1)
+    if local.is_null:
+        n_products, size, share = 1, len(columns), 1.0
+    elif joins_classes:
+        copies, share = len(counts), 1.0
+    by_row, by_product = problem.columns.outer_product_costs(columns, copies * share)
+    by_row, fixed = n_products * by_row, fixed + n_products * by_product
+    affordable = (budget * iteration - fixed) / by_row
+    if affordable < min(tuning.LEAST_SAMPLE * size, problem.n_rows):
         return None
-    sample_size = int(min(affordable, 6 * budget * size))
-    # Sampling takes two more passes, to find each row's leverage.
-    sampling = 2 * one_pass + _ITERATION
-    if (n_rows - sample_size) * by_row <= sampling:
-        return Plan(width, joins_classes, None, 1 + (factoring + n_rows * by_row) / iteration)
-    price = 1 + (factoring + sample_size * by_row + sampling) / iteration
-    return Plan(width, joins_classes, sample_size, price)
+    sample_size = int(min(affordable, tuning.SAMPLE_BY_BUDGET * budget * size))
+    sampling = one_pass + tuning.ITERATION_COST  # to find each row's leverage
+    if (problem.n_rows - sample_size) * by_row <= sampling:
+        return Plan(columns, joins_classes, None, 1 + (fixed + problem.n_rows * by_row) / iteration)
+    price = 1 + (fixed + sample_size * by_row + sampling) / iteration
+    return Plan(columns, joins_classes, sample_size, price)
+
+
+def diagonal_plan(problem: Problem) -> Plan:
+    """The intercept, if there is one, is all the head."""
+    return Plan(np.arange(len(problem.columns.source), problem.shape[0]), False, None, 2)

@@ -1,98 +1,163 @@
-"""Matrix factors for the head: the columns whose correlations the preconditioner undoes."""
+"""The head: the columns whose correlations the preconditioner undoes, with matrix factors."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from multilogit._objective import curvature
+from multilogit._model import is_redundant
+from multilogit._objective.faces import Face, Walls
+from multilogit._solver import hessians
 from multilogit._solver.coordinates import Head
 from multilogit._solver.costs import Plan
 from multilogit._solver.local import LocalModel
-from multilogit._solver.whitening import whiten, whiten_part
+from multilogit._solver.walls import resting_walls
+from multilogit._solver.whitening import NEGLIGIBLE, Whitening, whiten
+from multilogit._tuning import SUSPECT_INFLATION
 from multilogit._typing import Array
 
-# L1 has no curvature, but is given this part of its slope over the size of the coefficient.
-_L1_BEND = 0.3
+# The first step goes this much past the walls, so that rounding can't leave it short of them.
+_OVERSHOOT = 1.001
 
 
-def build_head(
-    local: LocalModel, plan: Plan, columns: Array, working: Array, wall_all: bool
-) -> tuple[Head, Array, bool]:
-    """The head, which of its variables have walls, and whether the precision resolved it."""
-    problem, origin = local.problem, local.point.coefficients
-    n_outputs = origin.shape[1]
-    positions = columns * n_outputs + np.arange(n_outputs)[:, None]
-    if plan.joins_classes:
-        positions = positions.reshape(1, -1)
-        factors = _joined_hessian(local, plan, columns)[None]
-        working = _without_references(local, columns, working)
-    elif plan.width:
-        factors = _class_hessians(local, plan, columns)
-    else:  # the intercept alone, if there is one
-        factors = local.diagonal.flat[positions].reshape(n_outputs, len(columns), len(columns))
-    walled = np.zeros(positions.shape, bool)
-    if not plan.width:
-        return Head(positions, factors**-0.5), walled, True
+@dataclass(frozen=True)
+class _Factor:
+    """For one group of coefficients, which are known by their `slots` in columns × outputs."""
 
-    def factorize(group: int) -> bool:
-        here = positions[group]
-        moving = working.reshape(-1)[here]
-        if problem.has_l1:
-            l1 = problem.l1_at(here)
-            has_l1 = l1 > 0
-            room = np.where(has_l1, origin.flat[here], np.inf)
-            # Where the loss is flat, L1's pull would otherwise ask for an endless step.
-            size = np.abs(room) + 1 / np.maximum(problem.columns.reach[here // n_outputs], 1e-30)
-            factors[group].flat[:: len(here) + 1] += _L1_BEND * l1 / size
-            edge = moving & (has_l1 if wall_all else room == 0)
-            factors[group], walled[group], resolved = whiten_part(
-                factors[group], moving & ~edge, edge, room, local.slope.flat[here]
-            )
-        else:
-            factors[group], resolved = whiten(factors[group], moving)
-        return resolved
-
-    return Head(positions, factors), walled, all(problem.map(factorize, range(len(factors))))
+    slots: Array
+    whitening: Whitening
+    # The step that takes the coefficients left out to their walls, with the others following.
+    landing: tuple[Array, Array] | None = None
+    # Whether it is Newton's step for the penalty as it is, with nothing lent or overlooked.
+    is_faithful: bool = True
 
 
-def _row_rates(local: LocalModel, plan: Plan, columns: Array) -> Array | None:
-    """Rates that sample rows by their leverage, about `plan.sample_size` for each factor."""
-    if plan.sample_size is None:
-        return None
-    rates = np.zeros_like(local.diagonal)
-    rates[columns] = 1 / local.diagonal[columns]
-    leverage = (rates[columns] * local.of_data[columns]).sum(axis=None if plan.joins_classes else 0)
-    rates *= plan.sample_size / np.maximum(leverage, 1)
-    return rates
+def diagonal_head(local: LocalModel, plan: Plan) -> Head:
+    scales = local.diagonal[plan.columns].reshape(-1, 1, 1) ** -0.5
+    return Head(plan.columns, np.arange(len(scales)), scales, None)
 
 
-def _class_hessians(local: LocalModel, plan: Plan, columns: Array) -> Array:
-    arguments = local.point.coefficients, columns, _row_rates(local, plan, columns)
-    hessians = local.problem.rows.sum(curvature.class_blocks, *arguments)
-    own = np.arange(len(columns))
-    hessians[:, own, own] += local.floor[columns].T
-    return hessians
+def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend: float) -> Head:
+    """`gradient` is F's within the `face`. L1 is lent `bend` times its slope as curvature."""
+    problem, columns, moving = local.problem, plan.columns, face.moving[plan.columns]
+    slots = np.arange(moving.size).reshape(moving.shape).T
+    by_output = map(np.compress, moving.T, slots, strict=True)
+    groups = [slots[moving.T]] if plan.joins_classes else list(by_output)
+    measured = hessians.measure(local, plan, moving)
+    if plan.joins_classes and plan.sample_size is None and len(groups[0]) == face.moving.size:
+        local.of_data = measured[0].diagonal().reshape(slots.shape).T.copy()  # saves a pass
+
+    added, lent, walls = local.floor[columns].reshape(-1), None, [None] * len(groups)
+    if face.walls is not None:
+        # Where the loss is flat, L1's pull would otherwise ask for an endless step.
+        sizes = (
+            problem.penalty.sizes(local.point.coefficients[columns])
+            + problem.columns.one_logit[columns]
+        )
+        lent = np.broadcast_to(bend * problem.penalty.l1[columns] / sizes, moving.shape).reshape(-1)
+        added = added + lent + face.bends()[columns].reshape(-1)
+        walls = _walls_by_group(face.walls, columns, groups, problem.shape)
+    for hessian, group in zip(measured, groups, strict=True):
+        hessian.reshape(-1)[:: len(group) + 1] += added[group]
+    if plan.joins_classes and is_redundant(moving.shape[1]):
+        _couple_classes(measured[0], local, columns, groups[0], walls[0])
+    gradient = gradient[columns].reshape(-1)
+
+    def factorize() -> list[_Factor]:
+        jobs = [job for job in zip(measured, groups, walls, strict=True) if len(job[1])]
+        return problem.chunks.threads.map(lambda job: _factorize(*job, gradient, lent), jobs)
+
+    factors = factorize()
+    if plan.sample_size and max(f.whitening.inflation for f in factors) > SUSPECT_INFLATION:
+        head = _assemble(columns, factors, gradient)
+        probe = head.step(np.random.default_rng(0).normal(size=head.size), moving.shape)
+        missed = hessians.of_missed_rows(local, plan, moving, probe)
+        if any(map(np.any, missed)):
+            measured = list(map(np.add, measured, missed, strict=True))
+            factors = factorize()
+    return _assemble(columns, factors, gradient)
 
 
-def _joined_hessian(local: LocalModel, plan: Plan, columns: Array) -> Array:
-    problem, origin = local.problem, local.point.coefficients
-    n_outputs, width = origin.shape[1], len(columns)
-    hessian = problem.rows.sum(curvature.hessian, origin, columns, _row_rates(local, plan, columns))
-    if plan.sample_size is None and width == len(origin):
-        local.of_data = hessian.diagonal().reshape(n_outputs, width).T.copy()  # saves a pass
-    hessian.reshape(-1)[:: len(hessian) + 1] += local.floor[columns].T.reshape(-1)
-    if n_outputs > 1:
-        # The penalty is charged on the step as it is once centred.
-        shared = (problem.l2[columns, 0] * problem.is_centred[columns]) / n_outputs
-        pairs = hessian.reshape(n_outputs, width, n_outputs, width)
-        np.einsum("kjlj->klj", pairs)[...] -= shared
-    return hessian
+def _walls_by_group(
+    walls: Walls, columns: Array, groups: list[Array], shape: tuple[int, int]
+) -> list:
+    """The walls that lie within each group, with their members numbered within it."""
+    places = np.full((2, shape[0] * shape[1]), -1, np.int32)
+    for number, slots in enumerate(groups):
+        positions = columns[slots // shape[1]] * shape[1] + slots % shape[1]
+        places[0, positions], places[1, positions] = number, np.arange(len(slots))
+    owners, members = places[:, walls.members]
+    owner = np.where(owners.min(axis=1) == owners.max(axis=1), owners[:, 0], -1)
+    walls = replace(walls, members=members)
+    return [walls[(owner == number).nonzero()[0]] for number in range(len(groups))]
 
 
-def _without_references(local: LocalModel, columns: Array, working: Array) -> Array:
-    """Adding one number to all of a column's classes changes no probability, so the Hessian is
-    singular unless one class, the most curved, is held still."""
-    if working.shape[1] == 1:
-        return working
-    centred = columns[local.problem.is_centred[columns]]
-    working = working.copy()
-    working[centred, local.of_data[centred].argmax(axis=1)] = False
-    return working
+def _couple_classes(
+    hessian: Array, local: LocalModel, columns: Array, slots: Array, walls: Walls | None
+) -> None:
+    """Add the penalty's curvature between the classes of a column."""
+    penalty, n_outputs = local.problem.penalty, local.problem.shape[1]
+    rank = np.zeros(len(columns) * n_outputs, np.intp)
+    rank[slots] = np.arange(len(slots))
+    is_centred = penalty.is_centred[columns]
+    members = rank.reshape(-1, n_outputs)[is_centred]
+    # Steps are centred before the penalty is charged on them.
+    shared = penalty.l2[columns[is_centred], None] / n_outputs
+    hessian[members[:, :, None], members[:, None]] -= shared
+    if walls is not None and walls.bend.any():
+        along = walls.normals[:, :, None] * walls.normals[:, None] + 1 / n_outputs
+        hessian[walls.members[:, :, None], walls.members[:, None]] -= (
+            walls.bend[:, None, None] * along
+        )
+    # That leaves a shift of all of a column's classes flat. Newton's step is the same whichever
+    # class is held still, and holding the most curved loses the fewest digits.
+    held = members[np.arange(len(members)), hessian.diagonal()[members].argmax(axis=1)]
+    hessian[held, held] *= 2
+
+
+def _factorize(
+    hessian: Array, slots: Array, walls: Walls | None, gradient: Array, lent: Array | None
+) -> _Factor:
+    whitening = whiten(hessian)
+    if walls is None or lent is None:
+        return _Factor(slots, whitening)
+    met, is_faithful = resting_walls(whitening.factor, gradient[slots], walls)
+    free, landing = np.arange(len(slots)), None
+    if len(met):
+        members, step = walls.members[met], np.zeros(len(slots), hessian.dtype)
+        step[members] = -_OVERSHOOT * walls.room[met, None] * walls.normals[met]
+        free = np.delete(free, members.reshape(-1))
+        rows = hessian.take(free, axis=0)
+        whitening = (
+            whiten(rows.take(free, axis=1)) if len(free) else Whitening(rows[:, :0], 1, True)
+        )
+        if step.any():
+            step[free] = -(whitening.factor @ (rows @ step @ whitening.factor))
+            landing = slots, step
+    is_lent = (lent[slots[free]] @ np.square(whitening.factor) > NEGLIGIBLE).any()
+    return _Factor(slots[free], whitening, landing, is_faithful and not is_lent)
+
+
+def _assemble(columns: Array, factors: list[_Factor], gradient: Array) -> Head:
+    sizes = [len(each.slots) for each in factors]
+    filled = None
+    if len(factors) == 1:
+        stacked = factors[0].whitening.factor[None]
+    else:
+        stacked = np.zeros((len(sizes), max(sizes), max(sizes)), gradient.dtype)
+        for padded, size, each in zip(stacked, sizes, factors, strict=True):
+            padded[:size, :size] = each.whitening.factor
+        if min(sizes) < max(sizes):
+            filled = (np.arange(max(sizes)) < np.array(sizes)[:, None]).reshape(-1).nonzero()[0]
+    head = Head(columns, np.concatenate([each.slots for each in factors]), stacked, filled)
+    head.is_resolved = all(each.whitening.is_resolved for each in factors)
+    head.is_faithful = all(each.is_faithful for each in factors)
+    if landings := [each.landing for each in factors if each.landing]:
+        direction = np.zeros_like(gradient)
+        for slots, step in landings:
+            direction[slots] = step
+        # A Newton step from the start then just completes the landing.
+        length = (max(-float(direction @ gradient), 0) / _OVERSHOOT) ** 0.5
+        head.is_faithful = False
+        if length > np.finfo(gradient.dtype).tiny ** 0.5:
+            head.landing, head.landing_length = direction / length, length
+    return head

@@ -5,41 +5,60 @@ from functools import cached_property
 import numpy as np
 
 from multilogit._objective import curvature
-from multilogit._objective.problem import Point, Problem
+from multilogit._objective.point import Point
+from multilogit._objective.problem import Problem
 from multilogit._typing import Array
 
 
 class LocalModel:
-    """The slope and the Hessian's diagonal at `point`. Each part is measured when first needed."""
+    """The slope and the Hessian's diagonal at `point`, from all the rows.
+
+    Each part is measured when first needed.
+    """
 
     def __init__(self, problem: Problem, point: Point) -> None:
         self.problem, self.point = problem, point
         self.dtype = point.coefficients.dtype
-        self.slope = problem.slope(point)
+        self.is_null = problem.is_null(point.coefficients)
+        self.null_curvatures = problem.null_curvatures.astype(self.dtype)
+
+    @cached_property
+    def slope(self) -> Array:
+        return self.problem.penalty.slope(self.point)
+
+    def _measure(self, with_sums: bool) -> tuple[Array, Array]:
+        at = self.dtype if self.is_null else self.point.coefficients
+        squares, sums = self.problem.rows.sum(curvature.diagonal, at, with_sums)
+        if self.is_null:
+            by_output = self.null_curvatures[None]
+            return squares @ by_output, sums @ by_output if with_sums else sums
+        return squares, sums
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Σ curvature · x² and Σ curvature · x."""
-        return self.problem.rows.sum(curvature.diagonal, self.point.coefficients)
+        self.of_data, sums = self._measure(with_sums=True)
+        return self.of_data, sums
 
     @cached_property
     def of_data(self) -> Array:
         """The cross-entropy's part of the diagonal."""
-        return self.moments[0]
+        return self._measure(with_sums=False)[0]
 
     @cached_property
     def floor(self) -> Array:
         """Curvature to add to the data's: the penalty's, and enough that no coefficient's
         Newton step promises to gain more than all of F."""
-        floor, root = np.empty_like(self.slope), self.dtype.type(np.sqrt(self.point.value))
-        of_data, ridge = self.of_data, self.problem.ridge(self.dtype)
+        slope, of_data, floor = self.slope, self.of_data, np.empty_like(self.slope)
+        l2, root = self.problem.penalty.spread("l2", self.dtype), self.point.value**0.5
+        least = np.finfo(self.dtype).tiny ** 0.9  # which can still be divided by
 
         def fill(chunk: slice) -> None:
-            needed = np.square(self.slope[chunk] / root) - of_data[chunk]
-            np.maximum(needed, ridge[chunk], out=floor[chunk])
-            floor[chunk] += np.finfo(self.dtype).tiny ** 0.9
+            needed = np.square(slope[chunk] / root)
+            needed -= of_data[chunk]
+            np.add(np.maximum(needed, l2[chunk], out=needed), least, out=floor[chunk])
 
-        self.problem.in_chunks(fill)
+        self.problem.chunks.map(fill)
         return floor
 
     @cached_property
@@ -50,5 +69,5 @@ class LocalModel:
     def rounding_excess(self) -> float:
         """How far above the optimum the rounding of the logits alone can hold F."""
         W, of_data = self.point.coefficients, self.of_data
-        parts = self.problem.in_chunks(lambda at: float(np.vdot(W[at] * of_data[at], W[at])))
+        parts = self.problem.chunks.map(lambda at: float(np.vdot(W[at] * of_data[at], W[at])))
         return sum(parts) * float(np.finfo(self.dtype).eps) ** 2

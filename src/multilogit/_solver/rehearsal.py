@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+import multilogit._tuning as tuning
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
@@ -26,26 +27,28 @@ class Rehearsal:
 
 def rehearsals(problem: Problem, plan: Plan, first_step: float) -> Iterator[Rehearsal]:
     """What to solve first, in order, given how the first round went."""
-    if not problem.rows.can_copy or problem.is_unpenalized[:-1].any():
+    if not problem.rows.can_copy or problem.penalty.is_absent[:-1].any():
         return
-    if problem.columns.is_sparse:
+    if problem.columns.has_uneven_rows:
         if not plan.joins_classes:
             yield from _shortened(problem)
-    elif plan.joins_classes and first_step < 0.5:  # even Newton's step overshoots
+    elif plan.joins_classes and first_step < tuning.OVERSHOOT:  # even Newton's step overshoots
         yield from _sampled(problem)
 
 
 def _shortened(problem: Problem) -> Iterator[Rehearsal]:
     """Scaling a long row down rounds its corner off. Each stage lets the rows be longer."""
-    if problem.columns.reach.max() < 30:
+    if problem.columns.reach.max() < tuning.LONG_ROW / 3:  # the lengths aren't worth a pass
         return
     counts = problem.rows.sum(_count_lengths).cumsum()
     median, longest = 2.0 ** np.searchsorted(counts, [counts[-1] / 2, counts[-1]])
-    if longest < 100 * median:
+    if longest < tuning.LONG_ROW * median:
         return
-    for length in np.geomspace(median, longest, 6)[:-1]:
+    for length in np.geomspace(median, longest, tuning.SHORTENED_STAGES + 1)[:-1]:
         rows = problem.rows.in_columns(replace(problem.columns, longest_row=length))
-        yield Rehearsal(replace(problem, rows=rows), tol=1e-3, max_iter=30)
+        yield Rehearsal(
+            replace(problem, rows=rows), tuning.SHORTENED_TOL, tuning.SHORTENED_ITERATIONS
+        )
 
 
 def _count_lengths(shard: Shard) -> Array:
@@ -57,20 +60,25 @@ def _count_lengths(shard: Shard) -> Array:
 
 def _sampled(problem: Problem) -> Iterator[Rehearsal]:
     """A sample that keeps the outliers has the same corners, at a fraction of the cost a step."""
-    size = max(3_000, 25 * problem.shape[0] * problem.shape[1])
-    if problem.n_rows < 8 * size:
+    size = max(
+        tuning.SAMPLED_ROWS, tuning.SAMPLED_BY_COEFFICIENT * problem.shape[0] * problem.shape[1]
+    )
+    if size > tuning.SAMPLED_SHARE * problem.n_rows:
         return
-    # Most of the sample goes to rows with unusually large values, and the rest evenly to classes.
     magnitudes = np.maximum(problem.rows.sum(_magnitudes), 1e-20)
-    by_column = (0.7 * size / problem.shape[0] / magnitudes).astype(np.float32)
-    by_class = 0.3 * size / len(problem.class_weights) / problem.class_weights
+    by_column = (tuning.SAMPLED_OUTLIERS * size / problem.shape[0] / magnitudes).astype(np.float32)
+    by_class = (
+        (1 - tuning.SAMPLED_OUTLIERS) * size / len(problem.class_weights) / problem.class_weights
+    )
 
     def chances(block: Block) -> Array:
         unweighted = np.abs(block.matrix) @ by_column + by_class[block.targets.labels]
         return unweighted if block.targets.weights is None else unweighted * block.targets.weights
 
     rows = problem.rows.sample(chances, len(by_class)).in_columns(problem.columns)
-    yield Rehearsal(replace(problem, rows=rows, n_rows=size), tol=1e-2, max_iter=200)
+    yield Rehearsal(
+        replace(problem, rows=rows, n_rows=size), tuning.SAMPLED_TOL, tuning.SAMPLED_ITERATIONS
+    )
 
 
 def _magnitudes(shard: Shard) -> Array:

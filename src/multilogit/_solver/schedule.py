@@ -1,15 +1,24 @@
-"""What the rounds so far suggest for the next one: its preconditioner, first step and length."""
+"""What the rounds so far suggest for the next one: its preconditioner, first step and length.
 
-import numpy as np
+Nothing here affects whether a fit is right, only how soon.
+"""
 
+from math import inf, log
+
+import multilogit._tuning as tuning
 from multilogit._objective.problem import Problem
+from multilogit._solver.lbfgs import Round
 from multilogit._solver.preconditioner import Preconditioner
+
+# A first step whose line search failed was too long by about this much, and none is shorter than
+# the second figure.
+_FAILED_STEP = 1e3
+_SHORTEST_STEP = 1e-12
 
 
 class Schedule:
-    """Nothing here affects whether a fit is right, only how soon."""
-
-    def __init__(self) -> None:
+    def __init__(self, problem: Problem, is_small: bool) -> None:
+        self._problem, self._is_small = problem, is_small
         self._n_iterations = 0
         self._first_steps: dict[tuple[bool, bool], float] = {}
         # The best first step under a diagonal, which is small where correlations are strong.
@@ -22,46 +31,61 @@ class Schedule:
         It grows with the work spent and the ill-conditioning seen, so an easy problem never
         pays for a strong one, and a hard one always gets it in the end.
         """
-        conditioning = min(3 * (self._worst_diagonal_step**-0.5 - 1), 18)
-        return 3 + conditioning + 0.25 * self._n_iterations
+        if self._is_small:
+            return tuning.SMALL_BUDGET
+        conditioned = tuning.FIRST_BUDGET / self._worst_diagonal_step**0.5
+        growth = tuning.BUDGET_GROWTH * self._n_iterations
+        return min(conditioned, tuning.CONDITIONED_BUDGET) + growth
 
-    def damping(self, problem: Problem) -> float:
-        """Most directions are flatter than the diagonal, above all if long rows inflate it."""
-        if problem.has_l1 or not problem.columns.is_sparse:
-            return 0.5
-        return min(max(5 * self._diagonal_step, 0.03), 1.0)
+    @property
+    def damping(self) -> float:
+        if not (self._problem.penalty.is_smooth and self._problem.columns.has_uneven_rows):
+            return tuning.DAMPING
+        return min(max(tuning.DAMPING_BY_STEP * self._diagonal_step, tuning.LEAST_DAMPING), 1.0)
 
     def first_step(self, preconditioner: Preconditioner) -> float:
-        default = 1.0 if preconditioner.outside_head is None else 0.3
+        default = tuning.DIAGONAL_FIRST_STEP if preconditioner.has_tail else 1.0
         return self._first_steps.get(_kind(preconditioner), default)
 
     def length(self, preconditioner: Preconditioner) -> int:
         """The iterations after which a fresh preconditioner is usually worth its price."""
-        if not self._n_iterations:  # the curvature changes fastest at first
-            return 3
-        least = max(4, preconditioner.plan.price) if preconditioner.outside_head is None else 8
-        # Correlations that the preconditioner misses are learned only within a round.
-        misses_some = preconditioner.outside_head is not None or preconditioner.is_partial
-        return int(max(least, 0.3 * self._n_iterations * misses_some))
+        if not self._n_iterations:
+            return tuning.FIRST_LENGTH
+        least = max(tuning.HEAD_LENGTH, preconditioner.plan.price)
+        if preconditioner.has_tail:
+            least = tuning.DIAGONAL_LENGTH
+        misses_some = preconditioner.has_tail
+        return int(max(least, tuning.LENGTH_GROWTH * self._n_iterations * misses_some))
 
-    def learn(
-        self, preconditioner: Preconditioner, n_iterations: int, best_first_step: float
-    ) -> None:
-        self._n_iterations += n_iterations
-        step = max(best_first_step, 1e-12)
+    def is_spent(
+        self, round_: Round, preconditioner: Preconditioner, trends: list[float], goal: float
+    ) -> bool:
+        """Whether a fresh round would do better than going on. `trends` estimate the excess."""
+        promised = min(round_.first_decrement, 10 * round_.gain)
+        if preconditioner.is_partial and round_.decrement < tuning.EXHAUSTED * promised:
+            return True  # what is left lies outside this round's variables
+        is_due = round_.n_iterations >= self.length(preconditioner)
+        return is_due and _iterations_left(trends, goal) > preconditioner.plan.price
+
+    def learn(self, round_: Round, preconditioner: Preconditioner) -> None:
+        self._n_iterations += round_.n_iterations
+        step = round_.best_first_step
+        if step is None:
+            step = self.first_step(preconditioner) / _FAILED_STEP
+        step = max(step, _SHORTEST_STEP)
         self._first_steps[_kind(preconditioner)] = min(2 * step, 1.0)
-        if preconditioner.outside_head is not None:
+        if preconditioner.has_tail:
             self._diagonal_step = step
             self._worst_diagonal_step = min(self._worst_diagonal_step, step)
 
 
-def iterations_left(estimates: list[float], goal: float) -> float:
+def _iterations_left(trends: list[float], goal: float) -> float:
     """How many more iterations would reach `goal` at the pace of the last few."""
-    recent = estimates[-5:]
-    if not 0 < recent[-1] < recent[0]:
-        return np.inf
-    return (len(recent) - 1) * np.log(recent[-1] / goal) / np.log(recent[0] / recent[-1])
+    recent = trends[-tuning.PACE_WINDOW :]
+    if not (0 < recent[-1] < recent[0] and goal):
+        return inf
+    return (len(recent) - 1) * log(recent[-1] / goal) / log(recent[0] / recent[-1])
 
 
 def _kind(preconditioner: Preconditioner) -> tuple[bool, bool]:
-    return preconditioner.plan.joins_classes, preconditioner.outside_head is None
+    return preconditioner.plan.joins_classes, preconditioner.has_tail

@@ -1,0 +1,172 @@
+"""Whether a fit is right. A fit ends without a warning only if this file says so.
+
+The *excess* is F − F*, and the *distance* is that over F. The *decrement* is ‖Tᵀg‖² / 2 for a
+round's preconditioner T. Gains and gradients come from all the rows, even where T does not.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from multilogit._objective.point import Point
+from multilogit._solver.local import LocalModel
+from multilogit._typing import Array
+
+# Far down an exponential tail, F − F* is twice the exact decrement; this doubles that again.
+_SAFETY = 4.0
+# Recent gains are those of 2 iterations, and of 1 more for each this many: a slow fit is one
+# whose single iterations say little. Promises are checked over the second figure times as many.
+_WINDOW_GROWTH = 12
+_PROMISE_WINDOWS = 3
+# The least part of the diagonal that a direction's curvature is taken to have.
+_FLATTEST = 1e-14
+# The penalty's bound is exact only at the best intercepts, which one Newton step just estimates.
+_INTERCEPT_MARGIN = 1.2
+# No coefficient's own Newton step may move a logit by more than this many √tol, unless it gains
+# under the second figure times `tol`, in nats, or a part of F that rounding would hide.
+_LOGIT_TOLERANCE = 10.0
+_TINY_GAIN = 5.0
+_INVISIBLE_GAIN = 1e-19
+# float32 resolves an excess that is this many times that of rounding the logits, this part of F,
+# and for each row this much, which is more than the floor on the logits adds to its loss.
+_ROUNDING_MARGIN = 1e3
+_FLOAT32_DISTANCE = 1e-10
+_FLOAT32_ROW_EXCESS = 1e-15
+
+
+@dataclass
+class History:
+    """What each iteration promised, and what it gained."""
+
+    decrements: list[float] = field(default_factory=list)
+    gains: list[float] = field(default_factory=list)
+
+    def record(self, decrement_before: float, gain: float) -> None:
+        self.decrements.append(decrement_before)
+        self.gains.append(gain)
+
+    def clear(self) -> None:
+        self.decrements, self.gains = [], []
+
+    def excess(self, decrement: float) -> float:
+        """Estimate F − F* from an imperfect decrement, checked against recent progress."""
+        window = 2 + len(self.gains) // _WINDOW_GROWTH
+        latest_first = slice(None, -_PROMISE_WINDOWS * window - 1, -1)
+        gained_since = list(accumulate(self.gains[latest_first]))
+        promises = zip(gained_since, self.decrements[latest_first], strict=True)
+        understatement = max(
+            [1.0, *(gained / promised for gained, promised in promises if promised)]
+        )
+        return max([_SAFETY * understatement * decrement, *gained_since[:window]])
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Estimates the excess at the points of one round, which starts at `local`."""
+
+    local: LocalModel
+    history: History
+    # Whether T is Newton's own, and else the coefficients whose correlations it ignores.
+    is_newton: bool
+    unknown: Array | None
+
+    def trend(self, decrement: float) -> float:
+        """The excess by the decrement alone, which is cheap but can be far off either way."""
+        return _SAFETY * decrement if self.is_newton else self.history.excess(decrement)
+
+    def excess(self, point: Point, decrement: float, wanted: float) -> float:
+        """The trend, corrected by two bounds where they can change which side of `wanted` it is."""
+        excess = self.trend(decrement)
+        if self.is_newton:
+            return excess
+        if 2 * decrement <= wanted < excess:
+            return min(excess, max(2 * decrement, self.penalty_bound(point)))
+        if excess <= wanted and self.unknown is not None:
+            return min(excess + self.hidden_gain(point), max(excess, self.penalty_bound(point)))
+        return excess
+
+    @np.errstate(over="ignore", invalid="ignore", divide="ignore")
+    def penalty_bound(self, point: Point) -> float:
+        """The excess if the penalty were all the curvature that the features have.
+
+        It needs no history, so where the penalty is strong it ends a fit sooner than that can.
+        """
+        problem, of_intercepts = self.local.problem, 0.0
+        l2 = problem.penalty.spread("l2", self.local.dtype)[: len(problem.columns.source)]
+        if not (problem.penalty.is_smooth and l2.all()):
+            return np.inf
+        gradient = point.gradient
+        if problem.columns.has_intercept:
+            # The bound holds at the best intercepts, so take the gradient as it would be there.
+            sums = self.local.moments[1]
+            step = gradient[-1] / self.local.diagonal[-1]
+            of_intercepts = _SAFETY * float(gradient[-1] @ step) / 2
+            gradient = gradient[:-1] - sums[:-1] * step
+        excess = _INTERCEPT_MARGIN * float(np.vdot(gradient / l2, gradient)) / 2 + of_intercepts
+        return excess if np.isfinite(excess) else np.inf
+
+    @cached_property
+    def _flattest_inverse(self) -> Array:
+        return self.unknown / np.maximum(self.local.floor, self.local.of_data * _FLATTEST)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def hidden_gain(self, point: Point) -> float:
+        """The most that F can fall along the `unknown` coefficients.
+
+        Nearly collinear columns hide a flat direction from a diagonal, so this trusts only the
+        penalty's curvature, and the least sliver of the data's.
+        """
+        problem, penalty = self.local.problem, self.local.problem.penalty
+        slope = penalty.slope(point)
+        by_curvature = slope * self._flattest_inverse * slope / 2
+        if penalty.is_smooth:
+            return float(by_curvature.sum())
+        moving = (by_curvature != 0).reshape(-1).nonzero()[0]
+        size, by_curvature = np.abs(slope.take(moving), dtype=float), by_curvature.take(moving)
+        l1 = penalty.l1.take(moving // slope.shape[1])
+        if not (has_l1 := l1 > 0).any():
+            return float(by_curvature.sum())
+        # A flat direction that trades one coefficient for another ends where the first is zero.
+        sizes = np.broadcast_to(penalty.sizes(point.coefficients), slope.shape)
+        usual_cost = penalty.corner_value(point.coefficients) / (np.count_nonzero(sizes) or 1)
+        relative = size[has_l1] / l1[has_l1]
+        cost = (sizes.take(moving) * l1)[has_l1]
+        trading = np.minimum(by_curvature[has_l1], 2 * relative * np.where(cost, cost, usual_cost))
+        # One that adds to the L1 term needs a pull of l1 from the data, so its curvature is at
+        # least l1² over Pearson's statistic, which is about the number of rows.
+        growing = np.minimum(by_curvature[has_l1], problem.n_rows * relative**2)
+        return float(np.linalg.norm(trading) + growing.max() + by_curvature[~has_l1].sum())
+
+
+def is_within(local: LocalModel, distance: float, level: float, tol: float) -> bool:
+    """Whether an estimated `distance` shows `local.point` to be within `level`, and fitted."""
+    return distance <= level and resolves(local, level) and not has_unfitted(local, tol)
+
+
+def has_unfitted(local: LocalModel, tol: float) -> bool:
+    """Whether a coefficient is visibly off, although F is too large to show it.
+
+    It is excused if its step is a tiny part of its standard error and the penalty bounds what
+    more it could gain, or if its gain is far below the rounding error of F.
+    """
+    value, steps = local.point.value, np.abs(local.slope) / local.diagonal
+    reach = local.problem.columns.reach[:, None].astype(local.dtype)
+    moving = (steps * reach > _LOGIT_TOLERANCE * tol**0.5).reshape(-1).nonzero()[0]
+    if not len(moving):
+        return False
+    slopes = np.abs(local.slope.take(moving), dtype=float)
+    gains = slopes * steps.take(moving) / 2
+    l2 = local.problem.penalty.l2.take(moving // steps.shape[1])
+    is_tiny = (slopes**2 <= 2 * l2 * tol * value) & (gains <= _TINY_GAIN * tol)
+    return not (is_tiny | (gains <= _INVISIBLE_GAIN * value)).all()
+
+
+def resolves(local: LocalModel, level: float) -> bool:
+    """Whether the precision can tell a distance of `level` from none, or is the best there is."""
+    if local.dtype == np.float64:
+        return True
+    value, n_rows = local.point.value, local.problem.n_rows
+    noise = _ROUNDING_MARGIN * local.rounding_excess + _FLOAT32_ROW_EXCESS * n_rows
+    return noise <= (level - _FLOAT32_DISTANCE) * value

@@ -1,0 +1,45 @@
+"""Which of a face's walls Newton's step comes to rest against.
+
+Cutting a step short at a wall spoils it wherever columns are correlated. So the head leaves
+those coefficients out of its factor, and takes them to their walls along one shared direction.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import nnls
+
+from multilogit._objective.faces import Walls
+from multilogit._solver.whitening import correlation_root
+from multilogit._tuning import WALL_ATTEMPTS
+from multilogit._typing import Array
+
+
+def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, bool]:
+    """The walls met, and whether they are all that is met and strong enough to hold the step.
+
+    The walls' pushes are non-negative least squares: the dual of the step within the face.
+    """
+    newton = -(factor @ (gradient @ factor))
+    gaps = free_gaps = _gaps(walls, newton)
+    tried, pushes = np.zeros(len(gaps), bool), np.zeros(len(gaps))
+    for _ in range(WALL_ATTEMPTS):
+        if not (crossed := (gaps < 0) & ~tried).any():
+            return (pushes > 0).nonzero()[0], bool((pushes <= walls.strength).all())
+        tried |= crossed
+        some = tried.nonzero()[0]
+        normals = np.einsum("wm,wmv->wv", walls.normals[some], factor[walls.members[some]])
+        normals = normals.astype(np.float64, copy=False)
+        gram = normals @ normals.T
+        scale = np.maximum(gram.diagonal(), np.finfo(float).tiny) ** -0.5
+        root = correlation_root(gram, scale)[0]
+        target = lapack.dtrtrs(root.T, -free_gaps[some] * scale, lower=True)[0]
+        try:
+            pushes[some] = nnls(root, target)[0] * scale
+        except RuntimeError:  # it gave up, so stop at every wall that was crossed
+            return some, False
+        gaps = _gaps(walls, newton + factor @ (pushes[some] @ normals))
+    return (pushes > 0).nonzero()[0], False
+
+
+def _gaps(walls: Walls, step: Array) -> Array:
+    return (walls.normals * step[walls.members]).sum(axis=1) + walls.room

@@ -1,0 +1,136 @@
+"""The numbers that affect how soon a fit ends, and never whether it is right.
+
+They were set on the benchmarks. Sizes are in entries of an array unless they say otherwise.
+"""
+
+# Rows
+
+# Less work than this, in multiplications, is not worth a thread of its own.
+SHARD_WORK = 6_000_000
+# A block's logits, and a dense block's features, stay in the cache.
+BLOCK_LOGITS = 2**17
+BLOCK_ENTRIES = 2**20
+# Fewer rows than this leave a block's products too short for BLAS.
+LEAST_BLOCK_ROWS = 128
+# Each sparse block yields a whole gradient, so it grows with the columns, up to this many logits.
+MOST_BLOCK_LOGITS = 2**24
+# Up to this many logits, a shard keeps its last residuals for the passes that measure curvature.
+REMEMBERED_LOGITS = 2**21
+# A dense working copy is kept in float64 up to the first size, and in float32 up to the second.
+SMALL_COPY_BYTES = 2**24
+LARGEST_COPY_BYTES = 2**32
+# Below these counts NumPy vectorizes only across rows, so classes or columns are laid out first.
+FEW_CLASSES = 48
+FEW_COLUMNS = 32
+# From this many columns, finding those in use is cheaper than carrying the empty ones.
+MANY_COLUMNS = 2**18
+# Dense rows are rotated into their own span up to this many, past which their Gram matrix costs
+# more than it saves, and from this many columns.
+ROW_SPACE_ROWS = 2_000
+ROW_SPACE_COLUMNS = 100
+# Coefficients are worked through in chunks that stay in the cache, side by side.
+CHUNK_ENTRIES = 2**18
+# Sampled rows are joined into batches of up to this size, so that their products are fast.
+BATCH_ENTRIES = 2**22
+
+# Modelled costs, in nanoseconds of one core. Only their ratios matter.
+
+DENSE_PRODUCT_COST = 0.03  # one multiplication in a float32 matrix product
+SPARSE_PRODUCT_COST = 0.2  # the same, by a sparse matrix
+SPARSE_PAIR_COST = 4.0  # one multiplication between two sparse matrices
+COPY_COST = 1.5  # gathering and scaling one entry
+SOFTMAX_COST = 3.0  # for each logit
+ROW_OVERHEAD = 6  # a product or a softmax costs as much as if there were this many more classes
+VARIABLE_COST = 80.0  # SciPy's step, for each variable; doubled, since one core does it all
+ITERATION_COST = 100_000.0  # Python's share of an iteration
+FACTOR_COST = 40_000.0  # Python's share of one factorization
+SPARSE_CALL_COST = 300_000.0  # Python's share of one product between sparse matrices
+FACTOR_ENTRY_COST = 10.0  # scaling and copying one entry of a factor
+
+# Preconditioners
+
+# What the first may cost, in iterations. Ill-conditioning raises that, up to the second figure,
+# and so does a part of the iterations already spent. Small problems can afford anything.
+FIRST_BUDGET = 3.0
+CONDITIONED_BUDGET = 21.0
+BUDGET_GROWTH = 0.25
+SMALL_BUDGET = 100.0
+# Some of the columns help much less than all of them, so they get this part of the budget.
+PARTIAL_BUDGET = 1 / 8
+LARGEST_FACTORS = 2**26
+# Rows to sample for each of a factor's coefficients: at least, and for each iteration of budget.
+LEAST_SAMPLE = 3
+SAMPLE_BY_BUDGET = 6
+# A column whose curvature is this many times its penalty's deserves a place in a partial head.
+CURVED = 1000.0
+# A sample that claims a direction this much flatter than the diagonal is checked on all the rows.
+SUSPECT_INFLATION = 1e3
+# A row whose leverage comes out above 1 was missed; random probes overstate it by up to this.
+MISSED_LEVERAGE = 20.0
+# A coefficient with less curvature than this part of its penalty's needs no variable of its own;
+# nor may a row's worth of such coefficients have more than the second figure between them.
+QUIET = 0.1
+QUIET_ROW = 3.0
+# Sharing a variable pays where SciPy's step would cost this part of a pass.
+QUIET_SHARE = 0.5
+# Most directions are flatter than the diagonal, so its data's part is scaled down: by the first
+# figure, or where long rows inflate it, by the last best first step times the second, to the third.
+DAMPING = 0.5
+DAMPING_BY_STEP = 5.0
+LEAST_DAMPING = 0.03
+# The most and least that L1's slope, over the size of the coefficient, is lent to it as curvature.
+L1_BEND = 0.3
+LEAST_BEND = 1e-7
+# As many coefficients may enter as are in use, and at least this many for each output.
+LEAST_ENTERING = 100
+# How often the prediction of which walls a step meets may find that it overlooked some.
+WALL_ATTEMPTS = 8
+
+# Rounds
+
+# The curvature changes fastest at first, so that round is short. Then come the least lengths
+# for a head of all the columns, and for a diagonal.
+FIRST_LENGTH = 3
+HEAD_LENGTH = 4
+DIAGONAL_LENGTH = 8
+# Correlations that a preconditioner misses are learned only within a round, so those rounds last
+# this part of the iterations so far.
+LENGTH_GROWTH = 0.3
+# A round that is about to arrive may go on to this many times its length.
+LONGEST_ROUND = 2
+# The part of the distance that a round is expected to leave, which its precision must resolve.
+ROUND_PROGRESS = 0.01
+# Where F has arrived and some coefficient has not, the distance is cut by this much more.
+WELL_PAST = 8
+# The first step under a diagonal, in Newton steps, until a round has measured a better one.
+DIAGONAL_FIRST_STEP = 0.3
+# A round on part of the coefficients ends once this part of what it promised is left.
+EXHAUSTED = 1e-3
+# The iterations over which the pace of a round is judged.
+PACE_WINDOW = 5
+# L-BFGS's memory, by the least cost of SciPy's step relative to a pass.
+MEMORY_BY_SHARE = ((1.4, 5), (0.2, 7), (0.0, 20))
+# From this many variables, the memory is cut to save space.
+MANY_VARIABLES = 2**21
+LEAST_MEMORY = 3
+
+# Rehearsals
+
+# They are for a first round that ends at least this far from the optimum.
+REHEARSAL_DISTANCE = 0.1
+# Rows are shortened if the longest is this many times the median, in this many stages, each
+# solved to this tolerance in at most this many iterations.
+LONG_ROW = 100
+SHORTENED_STAGES = 5
+SHORTENED_TOL = 1e-3
+SHORTENED_ITERATIONS = 30
+# Rows are sampled if even Newton's first step overshoots this much: this many for each
+# coefficient and at least this many in all, if that is no more than this part of them.
+OVERSHOOT = 0.5
+SAMPLED_BY_COEFFICIENT = 25
+SAMPLED_ROWS = 3_000
+SAMPLED_SHARE = 1 / 8
+# This part of the sample goes to rows with unusually large values, and the rest evenly to classes.
+SAMPLED_OUTLIERS = 0.7
+SAMPLED_TOL = 1e-2
+SAMPLED_ITERATIONS = 200
