@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from multilogit import SoftmaxRegressionCV, regularization_path
+from multilogit import SoftmaxRegression, SoftmaxRegressionCV, regularization_path
 from multilogit.plots import ReliabilityDisplay, plot_answered, plot_path, plot_scores
 
 matplotlib.use("Agg")
@@ -168,3 +168,36 @@ def test_accuracy_against_the_share_of_test_rows_answered(model):
     assert count.max() == len(y)
     with pytest.raises(ValueError, match="Give X and y"):
         plot_answered(model)
+
+
+def test_the_threshold_is_marked_on_the_held_out_curve():
+    search = SoftmaxRegressionCV().fit(X, y)
+    answered = (search.predict_proba(X).max(axis=1) > search.confidence_threshold(0.75)).mean()
+    assert plot_answered(search, X, y, accuracy=0.75).get_lines()[1].get_xdata()[0] == answered
+    curve, share, target = plot_answered(search, accuracy=0.75).get_lines()
+    assert abs(share.get_xdata()[0] - answered) < 0.05
+    assert np.interp(share.get_xdata()[0], *curve.get_data()) > target.get_ydata()[0] == 0.75
+    assert "no threshold for 99.9%" in legend(plot_answered(search, accuracy=0.999))[-1]
+
+
+def test_a_curve_of_scores_for_each_l1_ratio():
+    search = SoftmaxRegressionCV(l1_ratio=[0.5, 1], Cs=[0.001, 0.1, 10], standardize=False)
+    ax = plot_scores(search.fit(X, y))
+    results = pd.DataFrame(search.cv_results_)
+    lines = {line.get_label(): line for line in ax.get_lines()}
+    for ratio, rows in results.sort_values("C").groupby("l1_ratio"):
+        assert_allclose(lines[f"l1_ratio={ratio}"].get_data(), rows[["C", "mean_test_score"]].T)
+    assert [text.get_text() for text in ax.texts][:3] == ["0", "3", "3"]
+
+
+def test_plots_take_an_offset():
+    offset = np.random.default_rng(1).normal(size=X.shape)
+    pipeline = make_pipeline(StandardScaler(), SoftmaxRegression())
+    pipeline.fit(X, y, softmaxregression__offset=offset)
+    predicted = pipeline.predict_proba(X, offset=offset)
+    display = ReliabilityDisplay.from_estimator(pipeline, X, y, offset=offset, n_bins=1)
+    assert_allclose(display.curve.confidence, predicted.max(axis=1).mean())
+    accuracy = plot_answered(pipeline, X, y, offset=offset).get_lines()[0].get_ydata()
+    assert_allclose(accuracy[-1], (pipeline.predict(X, offset=offset) == y).mean())
+    with pytest.raises(ValueError, match="offset"):
+        plot_answered(pipeline, X, y)

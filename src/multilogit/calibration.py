@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from multilogit._data.lazy import refuse_lazy
+from multilogit._data.truth import class_index
 from multilogit._estimators.base import SoftmaxModel
 from multilogit._estimators.decisions import Decisions
 from multilogit._model import to_outputs
@@ -109,18 +110,15 @@ def _check_adjustable(estimator: Any) -> None:
 
 
 def _check_priors(priors: Any, classes: Array, fitted: Array) -> Array:
-    labels = classes.tolist()
-    if hasattr(priors, "keys"):
-        given = dict(priors)
-        if unknown := [label for label in given if label not in labels]:
-            raise ValueError(f"priors has the label {unknown[0]!r}, which is not a class.")
-        if missing := [label for label in classes[fitted > 0].tolist() if label not in given]:
-            raise ValueError(f"priors lacks the class {missing[0]!r}. Give 0 to rule it out.")
-        priors = [given.get(label, 0) for label in labels]
+    if hasattr(priors, "items"):
+        given = {class_index(label, classes): share for label, share in priors.items()}
+        if missing := [classes[k] for k in np.flatnonzero(fitted) if k not in given]:
+            raise ValueError(f"priors lacks the class '{missing[0]}'. Give 0 to rule it out.")
+        priors = [given.get(index, 0) for index in range(len(classes))]
     shares = np.asarray(priors)
     if shares.shape != classes.shape:
         raise ValueError(
-            f"priors needs one number for each of the {len(labels)} classes, but has shape "
+            f"priors needs one number for each of the {len(classes)} classes, but has shape "
             f"{shares.shape}."
         )
     is_numeric = shares.dtype.kind in "fiu"

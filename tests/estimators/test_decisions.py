@@ -1,3 +1,6 @@
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -5,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from multilogit import log_softmax, softmax
+from multilogit import SoftmaxRegressionCV, adjust_priors, log_softmax, softmax
 from multilogit._data.targets import Targets
 from multilogit._estimators.decisions import Decisions
 
@@ -111,6 +114,17 @@ def test_a_few_heavy_rows_are_little_evidence():
         Given().fit(logits, y, rng.lognormal(0, 3, 2000)).confidence_threshold(0.99)
 
 
+@pytest.mark.parametrize("tally", [1, 5])
+def test_class_weights_are_not_more_rows(tally):
+    y = (np.arange(2000) < 20).astype(int)
+    counts = 1 + np.arange(2000) % tally
+    logits = 3 * np.eye(2)[y]
+    assert Given().fit(logits, y, counts, size=counts.sum()).confidence_threshold(0.99) < 1
+    balanced = Given().fit(logits, y, counts * np.where(y, 99, 1), size=counts.sum())
+    with pytest.raises(ValueError, match="can't support"):
+        balanced.confidence_threshold(0.99)
+
+
 @pytest.mark.parametrize("value", [0, 1, 95, np.nan, "0.9", None])
 def test_a_request_must_be_a_share(value):
     logits, y = draw(np.random.default_rng(0), 50)
@@ -124,3 +138,57 @@ def test_a_request_must_be_a_share(value):
 def test_an_unfitted_model_says_so():
     with pytest.raises(NotFittedError):
         Given().confidence_threshold()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_covers_a_table_of_categories(seed):
+    rng = np.random.default_rng(seed)
+    cells, cell = np.eye(4), rng.integers(0, 4, 4000)
+    truth = softmax(2 * rng.normal(size=(4, 3)))
+    y = (np.log(truth[cell]) + rng.gumbel(size=(4000, 3))).argmax(axis=1)
+    model = SoftmaxRegressionCV().fit(cells[cell], y)
+    for coverage in np.arange(0.6, 0.98, 0.02):
+        assert (truth * model.predict_set(cells, coverage)).sum(axis=1).mean() > coverage - 0.02
+
+
+@pytest.mark.parametrize("class_weight", [None, {0: 1, 1: 5, 2: 0.3}])
+def test_the_search_covers_its_weighted_population_with_masks_and_an_absent_class(class_weight):
+    rng = np.random.default_rng(0)
+    X, offset = rng.normal(size=(23_000, 3)), np.zeros((23_000, 4))
+    offset[::3, 0] = -np.inf
+    truth = softmax(2 * X + offset[:, :3])
+    y = (2 * X + offset[:, :3] + rng.gumbel(size=X.shape)).argmax(axis=1)
+    model = SoftmaxRegressionCV(classes=[0, 1, 2, 3], class_weight=class_weight)
+    model.fit(X[:3000], y[:3000], offset=offset[:3000])
+    sets = model.predict_set(X, 0.9, offset=offset)
+    truth *= list(class_weight.values()) if class_weight else 1
+    assert abs((truth * sets[:, :3]).sum() / truth.sum() - 0.9) < 0.02
+    assert not sets[::3, 0].any()
+    assert not sets[:, 3].any()
+    with pytest.raises(ValueError, match="offset"):
+        model.predict_set(X)
+
+
+def test_the_model_keeps_no_rows():
+    rng = np.random.default_rng(0)
+    small, large = (SoftmaxRegressionCV(Cs=[1]).fit(*draw(rng, n)) for n in (100, 5000))
+    assert abs(len(pickle.dumps(small)) - len(pickle.dumps(large))) < 100
+
+
+def test_new_class_shares_refuse_the_old_quantiles_until_a_refit():
+    X, y = draw(np.random.default_rng(0), 300)
+    model = SoftmaxRegressionCV().fit(X, y)
+    adjusted = pickle.loads(pickle.dumps(adjust_priors(model, priors=[4, 3, 2, 1])))
+    with pytest.raises(ValueError, match=r"predict_set .* adjust_priors"):
+        adjusted.predict_set(X)
+    with pytest.raises(ValueError, match="adjust_priors"):
+        adjusted.confidence_threshold(0.8)
+    assert_array_equal(adjusted.fit(X, y).predict_set(X), model.predict_set(X))
+
+
+def test_a_model_saved_in_format_1_asks_for_a_refit():
+    saved = pickle.loads((Path(__file__).parent.parent / "saved/format_1.pickle").read_bytes())
+    model, X = saved["cv"]["model"], np.ones((1, 4))
+    for call in model.predict_set, model.confidence_threshold, lambda X: adjust_priors(model, X):
+        with pytest.raises(ValueError, match="Refit"):
+            call(X)

@@ -77,8 +77,8 @@ class Decisions:
     ) -> None:
         """Summarize the held-out `logits`: rows × all the classes, calibrated, offsets added.
 
-        `refit_logits` are the final model's for the same rows. Pass them: without, sets and
-        thresholds can fall short where many rows tie.
+        `effective_size` counts their separate observations. `refit_logits` are the final model's
+        for the same rows: without them, sets and thresholds can fall short where many rows tie.
         """
         models = [Answers.of(each, targets) for each in (logits, refit_logits) if each is not None]
         self._n_held_out = float(effective_size)

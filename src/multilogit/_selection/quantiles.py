@@ -15,6 +15,7 @@ from scipy.special import betaincinv
 
 from multilogit._data.shard import even_slices
 from multilogit._data.targets import Targets
+from multilogit._selection.observations import _as_counts
 from multilogit._typing import Array
 from multilogit.special import log_softmax
 
@@ -41,6 +42,7 @@ class Answers:
     true_log_probability: Array
     confidence: Array
     is_right: Array
+    labels: Array
     weights: Array
 
     @classmethod
@@ -51,8 +53,8 @@ class Answers:
             logs = log_softmax(logits[rows].astype(np.float64))
             true[rows] = logs[np.arange(len(logs)), targets.labels[rows]]
             top[rows] = logs.max(axis=1)
-        weights = targets.weights_or_ones
-        fields = true, np.exp(top), logits.argmax(axis=1) == targets.labels, weights / weights.max()
+        labels, weights = targets.labels.astype(np.intp), targets.weights_or_ones
+        fields = true, np.exp(top), logits.argmax(axis=1) == labels, labels, weights / weights.max()
         return cls(*(field[weights > 0] for field in fields))
 
 
@@ -115,18 +117,23 @@ def _above(thresholds: Array, answers: Answers, n_rows: float, risk: float) -> A
     weight = sums(weights)
     share = weight / weights.sum()
     accuracy = sums(weights * answers.is_right) / np.maximum(weight, tiny)
-    count = share * n_rows
-    if not _are_repeats(weights):
-        count = np.minimum(count, weight**2 / np.maximum(sums(weights**2), tiny))
+    # Uneven weights leave more to chance: this is Kish's effective number of rows.
+    each = _observation_weights(answers.labels, weights, n_rows)
+    count = weight**2 / np.maximum(sums(weights * each), tiny)
     right = count * accuracy
     # Clopper and Pearson's bound.
     lower = np.where(right > 0, betaincinv(right, count - right + 1, risk), 0)
     return np.array([share, accuracy, lower])
 
 
-def _are_repeats(weights: Array) -> bool:
-    """Whether the weights could be counts of rows. Other uneven weights only add to chance."""
-    if weights.min() < _SUM_ROUNDING:
-        return False
-    multiples = weights / weights.min()
-    return bool(np.allclose(multiples, multiples.round(), rtol=_SUM_ROUNDING, atol=0))
+def _observation_weights(labels: Array, weights: Array, n_rows: float) -> Array:
+    """The weight of one of the observations that each row stands for, of `n_rows` in all.
+
+    If they outnumber the rows, the weights are tallies, each class's times a factor of its own.
+    """
+    counts = np.ones(len(weights))
+    if round(n_rows) > len(weights):
+        for rows in np.split(labels.argsort(), np.bincount(labels).cumsum()[:-1]):
+            if len(rows) and (tallies := _as_counts(weights[rows])) is not None:
+                counts[rows] = tallies
+    return weights / counts * (counts.sum() / n_rows)

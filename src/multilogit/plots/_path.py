@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from multilogit._data.truth import class_index
 from multilogit._model import is_redundant
 from multilogit._typing import Array
 from multilogit.paths import RegularizationPath
@@ -80,15 +81,13 @@ def plot_path(
 
 def _values(path: RegularizationPath, label: Any) -> tuple[sparse.csr_array, str]:
     """What to draw, as penalties × features, and its name."""
-    classes, n_outputs = path.classes.tolist(), path.intercept.shape[1]
+    classes, n_outputs = path.classes, path.intercept.shape[1]
     if label is None and is_redundant(n_outputs):
         squares = [sparse.csr_array(each.power(2).sum(axis=0)[None]) for each in path.sparse_coef]
         return sparse.vstack(squares).sqrt(), "Norm of the coefficients across classes"
     label = classes[-1] if label is None else label
-    if label not in classes:
-        raise ValueError(f"label={label!r} is not one of the classes, {path.classes}.")
     # The first of two classes has no output: its log-odds are the second's, negated.
-    output = classes.index(label) - (len(classes) - n_outputs)
+    output = class_index(label, classes) - (len(classes) - n_outputs)
     rows = sparse.vstack([each[[output]] for each in path.sparse_coef])
     return -rows if output < 0 else rows, f"Coefficient for class {label}"
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from multilogit._data.truth import class_index
 from multilogit._pipelines import final_estimator
 from multilogit._typing import Array
 from multilogit.metrics import ReliabilityCurve, _check_inputs, reliability_curve
@@ -148,7 +149,7 @@ class ReliabilityDisplay:
             truth, predicted, classes, weights = _check_inputs(
                 y_true, y_proba, labels, sample_weight
             )
-            column = classes.tolist().index(label)
+            column = class_index(label, classes)
             weights = np.ones(len(truth)) if weights is None else weights
             probability = np.minimum(predicted[:, column], 1, dtype=float)
             curve = _rare_class_curve(truth == column, probability, weights, n_bins)

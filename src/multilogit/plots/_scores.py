@@ -83,7 +83,7 @@ def _choice(search: Any, chosen: int, scores: Array) -> str:
     if scores[chosen] < scores.max():
         if getattr(search, "rule", "best") == "1se":
             return f"{text}\nThe strongest penalty within a standard error of the best"
-        return f"{text}\nIt scores about as well as the best"
+        return f"{text}\nNearly tied with the best, with a temperature nearer 1"
     if len(scores) == 1 or 0 < chosen < len(scores) - 1:
         return text
     edge = "smallest" if chosen == 0 else "largest"
