@@ -52,7 +52,8 @@ class SoftmaxModel(CallbackSupportMixin, AutoRequestMixin, ClassifierMixin, Base
     _format_2_parameters: ClassVar[dict[str, Any]] = {}
 
     # Under metadata routing an offset arrives unasked, since leaving it out is never right.
-    __metadata_request__fit = __metadata_request__score = _WANTS_OFFSET
+    __metadata_request__fit: ClassVar = _WANTS_OFFSET
+    __metadata_request__score = _WANTS_OFFSET
     __metadata_request__predict = __metadata_request__decision_function = _WANTS_OFFSET
     __metadata_request__predict_proba = __metadata_request__predict_log_proba = _WANTS_OFFSET
 

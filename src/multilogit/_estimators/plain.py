@@ -169,8 +169,8 @@ class SoftmaxRegression(SoftmaxModel):
             return solve(problem, start, tol=self.tol, max_iter=self.max_iter)
         with progress_bar(self.verbose, "Fitting") as show:
 
-            def report(off: float, coefficients: Any) -> Any:
-                show(toward(self.tol, off), f"{off:.0e} from the optimum")
+            def report(off: float, coefficients: Any) -> bool:
+                show(*toward(self.tol, off))
                 return steps.end(
                     lambda: self._state(
                         restatement, restatement.to_model(coefficients), uses_offset
@@ -179,10 +179,7 @@ class SoftmaxRegression(SoftmaxModel):
 
             solution = solve(problem, start, tol=self.tol, max_iter=self.max_iter, report=report)
             # The last estimate can come after the last iteration, or with none.
-            show(
-                toward(self.tol, solution.suboptimality),
-                f"{solution.suboptimality:.0e} from the optimum",
-            )
+            show(*toward(self.tol, solution.suboptimality))
             return solution
 
     @property

@@ -28,8 +28,9 @@ def progress_bar(verbose: bool, title: str) -> Iterator[Callable[[float, str], N
         yield show
 
 
-def toward(tol: float, suboptimality: float) -> float:
-    """How much of the way to `tol` a fit has come, on a log scale."""
+def toward(tol: float, suboptimality: float) -> tuple[float, str]:
+    """How much of the way to `tol` a fit has come, on a log scale, and a note for the bar."""
+    note = f"{suboptimality:.0e} from the optimum"
     if suboptimality <= tol:
-        return 1.0
-    return 0.0 if suboptimality >= 1 else log(suboptimality) / log(tol)
+        return 1.0, note
+    return 0.0 if suboptimality >= 1 else log(suboptimality) / log(tol), note
