@@ -1,10 +1,12 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import Case, distance_from_optimum
 from scipy import sparse
 from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -94,6 +96,17 @@ def test_bad_arguments(data, arguments, message):
     ("arguments", "highest_lambda", "first_class"),
     [
         ({}, 0.3556861, [-14.44815, 0.89562, 0, 1.91576, -0.40082]),
+        ({"grouped": True}, 0.4711078, [-15.46049, 1.28665, -0.18564, 1.73946, -0.26281]),
+        ({"bounds": (-1, 0.5)}, 0.3556861, [-5.61176, 0.5, 0, 0.5, -0.34632]),
+        (
+            {
+                "l1_ratio": 0.5,
+                "penalty_factor": [0, 1, 1, 2],
+                "sample_weight": 1 + np.arange(178) % 3,
+            },
+            0.4316932,
+            [-23.95568, 1.93473, 0, 0.44567, -0.20531],
+        ),
     ],
 )
 def test_the_path_is_glmnets(arguments, highest_lambda, first_class):
@@ -103,3 +116,36 @@ def test_the_path_is_glmnets(arguments, highest_lambda, first_class):
     total = np.sum(arguments.get("sample_weight", len(y)))
     assert_allclose(path.alphas[0] / total, highest_lambda, rtol=1e-5)
     assert_allclose([path.intercept[-1, 0], *path.coef[-1, 0]], first_class, rtol=1e-5, atol=2e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("has_offset", [False, True])
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"grouped": True, "l1_ratio": 0.5},
+        {"bounds": (0, np.inf)},
+        {"penalty_factor": np.array([0, 1, 2, 1, 0.5]), "standardize": True},
+        {"fit_intercept": False},
+    ],
+)
+def test_a_path_starts_at_the_first_entry_and_stays_optimal(
+    make_data, n_classes, has_offset, parameters
+):
+    rng = np.random.default_rng(0)
+    X, y = make_data(n_classes=n_classes)
+    offset = rng.normal(size=(len(y), n_classes)) if has_offset else None
+    parameters = {"l1_ratio": 1} | parameters
+    case = Case(
+        X * [1, 10, 0.1, 1, 1], y, rng.exponential(size=len(y)), parameters, has_offset, offset
+    )
+    arguments = {"sample_weight": case.weights, "offset": offset} | parameters
+    penalized = np.flatnonzero(parameters.get("penalty_factor", np.ones(5)))
+    first, second = regularization_path(case.features, y, Cs=2, eps=0.999, **arguments).coef
+    assert not first[:, penalized].any()
+    assert second[:, penalized].any()
+    path = regularization_path(case.features, y, Cs=3, **arguments)
+    for C, coef, intercept in zip(path.Cs, path.coef, path.intercept, strict=True):
+        step = SimpleNamespace(C=C, coef_=coef, intercept_=intercept)
+        assert distance_from_optimum(step, case) < 1e-6
