@@ -101,7 +101,7 @@ LONGEST_ROUND = 2
 # The part of the distance that a round is expected to leave, which its precision must resolve.
 ROUND_PROGRESS = 0.01
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
-WELL_PAST = 8
+WELL_PAST = 1e3
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.
 DIAGONAL_FIRST_STEP = 0.3
 # A round on part of the coefficients ends once this part of what it promised is left.

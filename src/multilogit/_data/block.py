@@ -47,6 +47,9 @@ class Block:
             return (self._padded(row_values) @ self.matrix)[: len(row_values)].T.copy()
         return (self.matrix.T if self.transposed is None else self.transposed) @ row_values.T
 
+    def absolute(self) -> Block:
+        return Block(abs(self.matrix), self.targets, self.seed)
+
     def _padded(self, by_class: Array) -> Array:
         # BLAS kernels take classes in fours. Three left over cost two more trips through the rows.
         if len(by_class) % 4 < 3 or len(by_class) > tuning.FEW_CLASSES or self.matrix.size < 2**15:

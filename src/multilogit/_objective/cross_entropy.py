@@ -81,6 +81,15 @@ def residuals_at(block: Block, coefficients: Array) -> Array:
     return cross_entropy(block.targets, class_logits(block, coefficients))[1]
 
 
+def rival_rises(block: Block, step: Array) -> Array:
+    """How far `step` raises each class that a row could have against its true one."""
+    moves = to_classes(block.logits(step))
+    moves -= moves.ravel(order="K")[_true_entries(block.targets, moves)]
+    if block.targets.offsets is not None:
+        moves[np.isinf(block.targets.offsets.T)] = 0
+    return moves
+
+
 def curvatures(block: Block, coefficients: Array) -> Array:
     """s·p·(1 − p), outputs × rows."""
     sizes, weights = np.abs(of_outputs(residuals_at(block, coefficients))), block.targets.weights

@@ -10,6 +10,11 @@ from itertools import accumulate
 
 import numpy as np
 
+from multilogit._data.block import Block
+from multilogit._data.rows import total
+from multilogit._data.shard import Shard
+from multilogit._model import of_outputs
+from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._objective.point import Point
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
@@ -29,6 +34,13 @@ _INTERCEPT_MARGIN = 1.2
 _LOGIT_TOLERANCE = 10.0
 _TINY_GAIN = 5.0
 _INVISIBLE_GAIN = 1e-19
+# Pulls are in balance when their sum is under this part of their sizes.
+_BALANCED = 1e-4
+# A Hessian speaks for steps of up to this many logits. A row may mislead it if its leverage can
+# reach the second figure, in a direction that is the third figure times flatter than the diagonal.
+_TRUSTED_MOVE = 0.5
+_LEVERAGE = 0.1
+_COLLINEAR = 100.0
 # float32 resolves an excess that is this many times that of rounding the logits, this part of F,
 # and for each row this much, which is more than the floor on the logits adds to its loss.
 _ROUNDING_MARGIN = 1e3
@@ -149,7 +161,8 @@ def has_unfitted(local: LocalModel, tol: float) -> bool:
     """Whether a coefficient is visibly off, although F is too large to show it.
 
     It is excused if its step is a tiny part of its standard error and the penalty bounds what
-    more it could gain, or if its gain is far below the rounding error of F.
+    more it could gain, or if its gain is far below the rounding error of F and the rows'
+    pulls on it are in balance, as they are not where one huge value hides all the others.
     """
     value, steps = local.point.value, np.abs(local.slope) / local.diagonal
     reach = local.problem.columns.reach[:, None].astype(local.dtype)
@@ -160,7 +173,47 @@ def has_unfitted(local: LocalModel, tol: float) -> bool:
     gains = slopes * steps.take(moving) / 2
     l2 = local.problem.penalty.l2.take(moving // steps.shape[1])
     is_tiny = (slopes**2 <= 2 * l2 * tol * value) & (gains <= _TINY_GAIN * tol)
-    return not (is_tiny | (gains <= _INVISIBLE_GAIN * value)).all()
+    if is_tiny.all() or (gains[~is_tiny] > _INVISIBLE_GAIN * value).any():
+        return not is_tiny.all()
+    pulls = local.problem.rows.sum(_absolute_pulls, local.point.coefficients).take(moving)
+    return bool((slopes > _BALANCED * pulls)[~is_tiny].any())
+
+
+def _absolute_pulls(shard: Shard, coefficients: Array) -> Array:
+    return total(
+        block.absolute().column_sums(np.abs(of_outputs(residuals_at(block, coefficients))))
+        for block in shard.blocks(coefficients.dtype)
+    )
+
+
+def could_hide_an_outlier(local: LocalModel, inflation: float, distance: float) -> bool:
+    """Whether a row with a loss too small to matter could hold much of a direction's curvature.
+
+    `has_unfitted` finds such rows by their columns, unless `inflation` shows those to be collinear.
+    """
+    leverage = (local.problem.columns.reach[:, None] ** 2 / local.diagonal).max() * inflation
+    return inflation > _COLLINEAR and distance * local.point.value * leverage > _LEVERAGE
+
+
+def moves_a_row(local: LocalModel, step: Array) -> bool:
+    """Whether Newton's `step` moves a probability too far for the Hessian to speak for it.
+
+    A far outlier on its exponential tail promises little and bends F a lot, which hides all that
+    lies beyond. If no row is like that, the step's own probabilities solve the dual problem.
+    """
+    problem, point = local.problem, local.point
+    if 2 * (problem.columns.reach @ np.abs(step)).max() <= _TRUSTED_MOVE:
+        return False
+    arguments = point.coefficients, step.astype(local.dtype), _INVISIBLE_GAIN * point.value
+    return bool(problem.rows.sum(_count_moved, *arguments))
+
+
+def _count_moved(shard: Shard, coefficients: Array, step: Array, least_loss: float) -> int:
+    def of_block(block: Block) -> int:
+        is_moved = rival_rises(block, step) < -_TRUSTED_MOVE
+        return int(np.count_nonzero(is_moved & (residuals_at(block, coefficients) > least_loss)))
+
+    return sum(map(of_block, shard.blocks(coefficients.dtype)))
 
 
 def resolves(local: LocalModel, level: float) -> bool:

@@ -30,6 +30,8 @@ class Head:
     # Whether the precision resolved the factors, and whether they give Newton's own step.
     is_resolved: bool = True
     is_faithful: bool = True
+    # How many times flatter than the diagonal their flattest direction is.
+    inflation: float = 1.0
 
     @property
     def size(self) -> int:

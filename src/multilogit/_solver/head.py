@@ -57,7 +57,7 @@ def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend:
         added = added + lent + face.bends()[columns].reshape(-1)
         walls = _walls_by_group(face.walls, columns, groups, problem.shape)
     for hessian, group in zip(measured, groups, strict=True):
-        hessian.reshape(-1)[:: len(group) + 1] += added[group]
+        hessian.flat[:: len(group) + 1] += added[group]
     if plan.joins_classes and is_redundant(moving.shape[1]):
         _couple_classes(measured[0], local, columns, groups[0], walls[0])
     gradient = gradient[columns].reshape(-1)
@@ -66,15 +66,14 @@ def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend:
         jobs = [job for job in zip(measured, groups, walls, strict=True) if len(job[1])]
         return problem.chunks.threads.map(lambda job: _factorize(*job, gradient, lent), jobs)
 
-    factors = factorize()
-    if plan.sample_size and max(f.whitening.inflation for f in factors) > SUSPECT_INFLATION:
-        head = _assemble(columns, factors, gradient)
+    head = _assemble(columns, factorize(), gradient)
+    if plan.sample_size and head.inflation > SUSPECT_INFLATION:
         probe = head.step(np.random.default_rng(0).normal(size=head.size), moving.shape)
         missed = hessians.of_missed_rows(local, plan, moving, probe)
         if any(map(np.any, missed)):
             measured = list(map(np.add, measured, missed, strict=True))
-            factors = factorize()
-    return _assemble(columns, factors, gradient)
+            head = _assemble(columns, factorize(), gradient)
+    return head
 
 
 def _walls_by_group(
@@ -150,6 +149,7 @@ def _assemble(columns: Array, factors: list[_Factor], gradient: Array) -> Head:
             filled = (np.arange(max(sizes)) < np.array(sizes)[:, None]).reshape(-1).nonzero()[0]
     head = Head(columns, np.concatenate([each.slots for each in factors]), stacked, filled)
     head.is_resolved = all(each.whitening.is_resolved for each in factors)
+    head.inflation = max(each.whitening.inflation for each in factors)
     head.is_faithful = all(each.is_faithful for each in factors)
     if landings := [each.landing for each in factors if each.landing]:
         direction = np.zeros_like(gradient)

@@ -4,7 +4,7 @@ The solver only suggests directions. All the rows must confirm one before it cou
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,14 +12,27 @@ from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
 from multilogit._model import to_classes
-from multilogit._objective.cross_entropy import residuals_at
+from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
 
 # On an exponential tail, Newton's step stays about one logit long however far it has gone, while
-# all else comes to rest. So a step this long is running away, and this part of it is noise.
+# all else comes to rest. So a margin that moves this far is running away.
 _RUNAWAY = 0.3
-_NOISE = 0.02
+# A margin is not taken to narrow by less than this part of its row's step: the first figure for
+# a proof, and the second for a suspicion. A far outlier is suspected until its tail ends.
+_PROOF_NOISE = 1e-6
+_SUSPICION_NOISE = 0.02
+# A suspicion overlooks narrowing margins that have this part of the runaways' loss, since they are
+# far out on tails of their own. It is proof once the runaways have the second part of F left.
+_OVERLOOKED = 0.1
+_EXHAUSTED = 1e-13
+
+
+@dataclass(frozen=True)
+class Separation:
+    columns: Array  # those that run away, the fastest first
+    is_proven: bool
 
 
 def can_separate(local: LocalModel) -> bool:
@@ -31,40 +44,42 @@ def can_separate(local: LocalModel) -> bool:
     )
 
 
-def separating_columns(local: LocalModel, steps: Iterable[Array]) -> Array | None:
-    """The columns of a runaway direction, the fastest first, if there is one.
-
-    It is sought in each coefficient's own Newton step, and then in the given `steps`.
-    """
+def find_separation(local: LocalModel, steps: Iterable[Array]) -> Separation | None:
+    """Look for a runaway in each coefficient's own Newton step, and then in the given `steps`."""
     problem, W = local.problem, local.point.coefficients
-    reach = problem.columns.reach[:, None]
+    reach, found = problem.columns.reach[:, None], None
     for number, step in enumerate([-local.slope / local.diagonal, *steps]):
         step = problem.penalty.endless(step)
         moves = np.abs(step) * reach
         # Steps that were found one by one hold only where they stand out.
-        step = step * (moves > (_NOISE / len(step) if number else _RUNAWAY))
+        step = step * (moves > (_SUSPICION_NOISE / len(step) if number else _RUNAWAY))
         if moves.sum(axis=0).max() < _RUNAWAY or not step.any():
             continue
-        n_against, runaway_gain, gain = problem.rows.sum(_verdicts, W, step.astype(W.dtype))
-        if not n_against and runaway_gain > abs(gain) / 2:
+        n_narrowed, obstacles, runaway, gain = problem.rows.sum(_verdicts, W, step.astype(W.dtype))
+        if runaway > max(abs(gain) / 2, obstacles / _OVERLOOKED):
             speeds = np.ptp(to_classes(step, axis=1), axis=1) * reach[:, 0]
-            return np.argsort(-speeds)[: np.count_nonzero(speeds > _RUNAWAY * speeds.max())]
-    return None
+            columns = np.argsort(-speeds)[: np.count_nonzero(speeds > _RUNAWAY * speeds.max())]
+            found = Separation(columns, not n_narrowed or runaway < _EXHAUSTED * local.point.value)
+            if found.is_proven:
+                break
+    return found
 
 
-def _verdicts(shard: Shard, coefficients: Array, step: Array) -> tuple[int, float, float]:
-    """The margins that `step` narrows; and its gain from those that run away, and from all."""
+def _verdicts(shard: Shard, coefficients: Array, step: Array) -> tuple[int, float, float, float]:
+    """How many margins `step` narrows, and the loss in those that it clearly does; then its gain
+    from the margins that run away, and from all."""
 
-    def of_block(block: Block) -> tuple[int, float, float]:
-        rows, labels = np.arange(len(block.targets)), block.targets.labels
-        moves = to_classes(block.logits(step))
-        rises = moves - moves[labels, rows]  # of each rival class, against the true one
-        if block.targets.offsets is not None:
-            rises[np.isinf(block.targets.offsets.T)] = 0
+    def of_block(block: Block) -> tuple[int, float, float, float]:
+        rises = rival_rises(block, step)
         # Noise is judged row by row, or one huge value would make all the other rows look still.
-        sizes = replace(block, matrix=abs(block.matrix)).logits(np.abs(step)).max(axis=0)
-        gains = -rises * residuals_at(block, coefficients)
-        n_against = np.count_nonzero(rises > _NOISE * np.minimum(sizes, 1))
-        return int(n_against), float(gains[rises < -_RUNAWAY].sum()), float(gains.sum())
+        sizes = block.absolute().logits(np.abs(step)).max(axis=0)
+        sizes, losses = np.minimum(sizes, 1), residuals_at(block, coefficients)
+        gains = -rises * losses
+        return (
+            int(np.count_nonzero(rises > _PROOF_NOISE * sizes)),
+            float((losses * np.maximum(rises, 1))[rises > _SUSPICION_NOISE * sizes].sum()),
+            float(gains[rises < -_RUNAWAY].sum()),
+            float(gains.sum()),
+        )
 
     return total(map(of_block, shard.blocks(coefficients.dtype)))

@@ -9,13 +9,20 @@ import numpy as np
 
 import multilogit._tuning as tuning
 from multilogit._objective.problem import Problem
-from multilogit._solver.certificate import Certificate, History, is_within, resolves
+from multilogit._solver.certificate import (
+    Certificate,
+    History,
+    could_hide_an_outlier,
+    is_within,
+    moves_a_row,
+    resolves,
+)
 from multilogit._solver.lbfgs import Round
 from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Preconditioner, precondition
 from multilogit._solver.rehearsal import rehearsals
 from multilogit._solver.schedule import Schedule
-from multilogit._solver.separation import can_separate, separating_columns
+from multilogit._solver.separation import can_separate, find_separation
 from multilogit._solver.state import State, evaluate_as, is_small
 from multilogit._typing import Array
 
@@ -73,12 +80,18 @@ def solve(
     )
     state, history = State.first(problem, start), History()
     schedule, may_rehearse = Schedule(problem, is_small(problem)), start is None
-    earlier = state.point.coefficients
+    earlier, inflation = state.point.coefficients, 1.0
     while True:
         local = LocalModel(problem, problem.penalty.least(state.point))
         state = replace(state, point=local.point)
         may_separate = can_separate(local)
-        if state.is_confirmed and not may_separate and _has_arrived(local, state, goal):
+        # Most fits that are done can show it without another preconditioner.
+        if (
+            state.is_confirmed
+            and not may_separate
+            and _has_arrived(local, state, goal)
+            and not could_hide_an_outlier(local, inflation, state.distance)
+        ):
             return _solution(problem, state, Outcome.CONVERGED)
 
         preconditioner = precondition(
@@ -96,12 +109,20 @@ def solve(
 
         is_over = state.is_stuck or state.n_iterations >= max_iter
         has_no_error = local.point.value < _NO_ERROR * problem.lightest_weight
+        separation, inflation = None, preconditioner.coordinates.head.inflation
         if may_separate and (state.distance <= tol or state.is_stuck or has_no_error):
             W = local.point.coefficients
-            steps = preconditioner.newton_step(), W - earlier, W
-            if (columns := separating_columns(local, steps)) is not None:
-                return replace(_solution(problem, state, Outcome.SEPARATED), separating=columns)
-        if state.is_confirmed and _has_arrived(local, state, goal):
+            separation = find_separation(local, (preconditioner.newton_step(), W - earlier, W))
+        if separation and (separation.is_proven or (is_over and local.dtype == np.float64)):
+            return replace(
+                _solution(problem, state, Outcome.SEPARATED), separating=separation.columns
+            )
+        if (
+            state.is_confirmed
+            and not separation
+            and _has_arrived(local, state, goal)
+            and (preconditioner.has_tail or not moves_a_row(local, preconditioner.newton_step()))
+        ):
             return _solution(problem, state, Outcome.CONVERGED)
         if _needs_float64(local, state, preconditioner, goal):
             state = state.in_float64(problem)

@@ -20,11 +20,13 @@ def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, 
     The walls' pushes are non-negative least squares: the dual of the step within the face.
     """
     newton = -(factor @ (gradient @ factor))
-    gaps = free_gaps = _gaps(walls, newton)
+    gaps = free_gaps = _gaps(walls, step := newton)
+    is_complete = False
     tried, pushes = np.zeros(len(gaps), bool), np.zeros(len(gaps))
     for _ in range(WALL_ATTEMPTS):
         if not (crossed := (gaps < 0) & ~tried).any():
-            return (pushes > 0).nonzero()[0], bool((pushes <= walls.strength).all())
+            is_complete = True
+            break
         tried |= crossed
         some = tried.nonzero()[0]
         normals = np.einsum("wm,wmv->wv", walls.normals[some], factor[walls.members[some]])
@@ -37,8 +39,15 @@ def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, 
             pushes[some] = nnls(root, target)[0] * scale
         except RuntimeError:  # it gave up, so stop at every wall that was crossed
             return some, False
-        gaps = _gaps(walls, newton + factor @ (pushes[some] @ normals))
-    return (pushes > 0).nonzero()[0], False
+        gaps = _gaps(walls, step := newton + factor @ (pushes[some] @ normals))
+    met = (pushes > 0).nonzero()[0]
+    is_held = is_complete and bool((pushes <= walls.strength).all())
+    if walls.members.shape[1] == 1:
+        return met, is_held
+    # A group that slides along its wall is turning, and not on its way to zero.
+    ends = step[walls.members[met]] + walls.room[met, None] * walls.normals[met]
+    is_resting = (np.linalg.norm(ends, axis=1) <= walls.room[met]) | (walls.room[met] == 0)
+    return met[is_resting], is_held and bool(is_resting.all())
 
 
 def _gaps(walls: Walls, step: Array) -> Array:

@@ -40,7 +40,7 @@ def correlation_root(matrix: Array, scale: Array) -> tuple[Array, float]:
     while jitter < 30 * len(matrix):
         correlation = matrix * scale
         correlation *= scale[:, None]
-        correlation.reshape(-1)[:: len(matrix) + 1] = 1 + jitter
+        correlation.flat[:: len(matrix) + 1] = 1 + jitter
         root, failed = _CHOLESKY[matrix.dtype](correlation.T, lower=True, overwrite_a=True)
         if not failed:
             return root.T, jitter

@@ -58,8 +58,9 @@ class GroupLasso(Ridge):
         l1 = self.l1[columns].astype(axes.dtype)
         # The norm's curvature is taken at the size that a growing column is heading for.
         size = np.maximum(radius - np.minimum(rate, 0) / along, l1 / along / _STIFFEST)
+        bend = np.where(radius > 0, l1 / size, _STIFFEST * along)
         members = columns[:, None] * self.n_outputs + np.arange(self.n_outputs)
-        walls = Walls(members, axes, radius[:, 0], 2 * l1[:, 0], (l1 / size)[:, 0])
+        walls = Walls(members, axes, radius[:, 0], 2 * l1[:, 0], bend[:, 0])
         return Cones(
             moving[:, None].repeat(self.n_outputs, axis=1),
             walls,
@@ -69,7 +70,7 @@ class GroupLasso(Ridge):
             radius=radius,
             knee=np.where(radius > 0, radius, size) / 2,
             l1=l1,
-            diagonal_stretch=np.sqrt(1 + l1 / size / along),
+            diagonal_stretch=np.sqrt(1 + bend / along),
         )
 
     def waking_pull(self, point: Point) -> float:
