@@ -16,10 +16,11 @@ from multilogit._selection.views import VIEWS, Views
 from multilogit._typing import Array
 from multilogit.special import softmax
 
-# A gain is beyond chance at this many standard errors.
-_LEAST_Z = 2.0
+# A gain is beyond chance at two standard errors. Each pair of rows meets twice, once with either
+# one held out, so the variance is up to twice what the rows' own spread shows.
+_LEAST_Z = 2 * np.sqrt(2)
 # The weights are drawn toward the ridge model's as if by this many rows that agreed with it.
-_PRIOR_ROWS = 0.1
+_PRIOR_ROWS = 3
 # In whitened coordinates, this gradient leaves about 1e-5 nats a row to gain.
 _GRADIENT_TOL = 3e-3
 # Each fit can expose more wild rows to cap.

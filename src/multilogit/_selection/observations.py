@@ -25,8 +25,8 @@ _MOST_MIXED_SHARE = 0.25
 _CATEGORY_SHARE, _CATEGORY_ROWS = 0.02, 20
 # A single column that has more values than this is a measurement.
 _MOST_CODES = 20
-# Fewer counts than this can share a factor by chance.
-_FEWEST_TO_SHARE_A_FACTOR = 8
+# Fewer than this can agree by chance: counts in having a factor, or rows in their label.
+_TELLING_COUNT = 8
 # Weights are not counts if the lightest would count more rows than this.
 _MOST_LEAST_COUNT = 10**6
 # Nobody tallies rows in part: beside equal rows, larger weights than this are survey weights.
@@ -64,7 +64,12 @@ class Observations:
         given = np.bincount(record, repeats if is_counted else None).astype(np.int64)
         counts = _without_common_factors(given, labels)
         is_copied = _are_copied(X, moments, hashes, rows, source, counts)[source]
-        if is_tallied and not is_counted and np.median(np.bincount(source)) > 1:
+        are_shares = is_tallied and not is_counted and np.median(np.bincount(source)) > 1
+        if is_copied.mean() > 0.5 or (are_shares and is_copied.any()):
+            # What repeated the typical source has repeated those that chance explains, too.
+            is_copied |= are_shares
+            counts = -(-counts // int(np.median(np.bincount(source, counts))))
+        elif are_shares:
             counts *= _COUNT_OF_A_SHARE
         counts[is_copied] = 1
         if np.bincount(labels, counts).max() == 1:  # as copies, they could not be split at all
@@ -109,8 +114,8 @@ def _without_common_factors(counts: Array, labels: Array) -> Array:
     """Repeating a whole table, or a whole class, adds no observation."""
     by_class = np.zeros(int(labels.max()) + 1, np.int64)
     np.gcd.at(by_class, labels, counts)
-    overall = np.gcd.reduce(by_class) if len(counts) >= _FEWEST_TO_SHARE_A_FACTOR else 1
-    is_telling = np.bincount(labels) >= _FEWEST_TO_SHARE_A_FACTOR
+    overall = np.gcd.reduce(by_class) if len(counts) >= _TELLING_COUNT else 1
+    is_telling = np.bincount(labels) >= _TELLING_COUNT
     return counts // np.where(is_telling, by_class, overall)[labels]
 
 
@@ -137,13 +142,15 @@ def _are_copied(
     lift, is_unique = sizes * total, is_repeated.copy()
     for half in left, hashes[rows] - left:
         _, pattern, n_sources = np.unique(half, return_inverse=True, return_counts=True)
-        lift /= np.bincount(pattern, sizes)[pattern]
+        # A half that many rare sources share, such as none of its levels, is no surprise either.
+        lift /= np.maximum(np.bincount(pattern, sizes), (n_sources - 1) * sizes.mean())[pattern]
         is_unique &= n_sources[pattern] == 1
     is_category = is_mixed & (sizes >= max(_CATEGORY_SHARE * total, _CATEGORY_ROWS))
     is_suspect = is_repeated & ~is_category & (is_unique | (lift > _MOST_LIFT))
     # A few surprises among many repeats are columns that depend on each other.
-    if 2 * np.count_nonzero(is_suspect & (lift > _MOST_LIFT)) < np.count_nonzero(is_repeated):
+    is_surprise = (is_suspect & (lift > _MOST_LIFT))[is_repeated]
+    if max(is_surprise.mean(), np.average(is_surprise, weights=sizes[is_repeated] - 1)) < 0.5:
         return np.zeros_like(is_repeated)
     if is_mixed[is_suspect].mean() > _MOST_MIXED_SHARE:
-        return is_suspect & is_unique
+        return is_suspect & (is_unique | (~is_mixed & (sizes >= _TELLING_COUNT)))
     return is_suspect

@@ -11,9 +11,12 @@ from multilogit._typing import Array
 
 _STEP = 10**0.5
 _MOST_STEPS = 16
-# A temperature whose logarithm is beyond this says in which direction the best `C` lies.
-_TELLING_TEMPERATURE = 0.1
+# On a flat stretch, a temperature outside these says which way to go on. Going up is slow, so it
+# is done only where the temperature would magnify the solver's error.
+_COLD, _HOT = 0.5, 1.1
 _MOST_WARMING_STEPS = 4
+# A temperature whose logarithm is within this is as good as 1.
+_NEARLY_ONE = 0.02
 # The one-standard-error rule needs this fine a grid, or rounding would decide it.
 _FINE_STEP = 10 ** (1 / 8)
 
@@ -72,7 +75,7 @@ def _go(evaluate: Evaluate, tried: list[Candidate], factor: float, patience: int
         # Gains shrink on the way onto a plateau, and grow on the way off one.
         if new.score > best + new.tie or (is_flat and gain > max(last_gain, 0)):
             misses = n_warming = 0
-        elif is_flat and np.log(new.temperature) * np.sign(1 - factor) > _TELLING_TEMPERATURE:
+        elif is_flat and (new.temperature < _COLD if factor > 1 else new.temperature > _HOT):
             n_warming += 1
         else:
             misses += 1
@@ -87,10 +90,10 @@ def _is_gap(tried: list[Candidate], C: float) -> bool:
 
 
 def choose(tried: list[Candidate], *, near_ties: bool) -> Candidate:
-    """The best candidate; among ties, the one whose temperature is nearest 1."""
+    """The best candidate; among ties, the temperature nearest 1, then the strongest penalty."""
     best = max(tried, key=by_score)
     tied = [each for each in tried if each.score >= best.score - near_ties * best.tie]
-    return min(tied, key=lambda candidate: abs(np.log(candidate.temperature)))
+    return min(tied, key=lambda each: (max(abs(np.log(each.temperature)), _NEARLY_ONE), each.C))
 
 
 def within_one_error(tried: list[Candidate]) -> Candidate:
