@@ -1,12 +1,16 @@
+import multiprocessing
+
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.datasets import load_iris, load_wine
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import accuracy_score, brier_score_loss, f1_score, log_loss, make_scorer
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -15,16 +19,19 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
+    cross_validate,
 )
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
 
 from multilogit import SoftmaxRegression, SoftmaxRegressionCV
+from multilogit._data.table import LocalTable
+from multilogit._selection.observations import Observations
 from multilogit.metrics import neg_log_loss_scorer
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 3))
 y = (2 * X + rng.gumbel(size=(300, 3))).argmax(1)
-
 
 @pytest.fixture(scope="module")
 def model():
@@ -54,19 +61,6 @@ def test_is_the_plain_model_over_the_temperature(model):
     raw = SoftmaxRegressionCV(calibrate=False).fit(X, y)
     assert raw.temperature_ == 1
     np.testing.assert_allclose(raw.coef_, SoftmaxRegression(C=raw.C_).fit(X, y).coef_)
-
-
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_temperature_is_that_of_the_held_out_logits(n_classes):
-    labels, peer = y % n_classes, LogisticRegression(alpha=100, tol=1e-10)
-    logits = cross_val_predict(peer, X, labels, method="decision_function")
-    logits = np.c_[np.zeros(300), logits] if n_classes == 2 else logits
-    best = minimize_scalar(
-        lambda t: log_loss(labels, softmax(logits / t, axis=1)), bounds=(0.01, 9)
-    )
-    model = SoftmaxRegressionCV(Cs=[0.01], cv=StratifiedKFold(5)).fit(X, labels)
-    assert model.temperature_ == pytest.approx(best.x, rel=0.02)
-    assert -model.cv_results_["mean_test_score"][0] == pytest.approx(best.fun, rel=1e-3)
 
 
 @pytest.mark.parametrize("scoring", [None, "accuracy"])
@@ -102,80 +96,6 @@ def test_path_reaches_small_columns_beside_a_huge_one(model):
 def test_label_coding_is_irrelevant(model, labels):
     fitted = SoftmaxRegressionCV().fit(X, labels)
     np.testing.assert_allclose(fitted.predict_proba(X), model.predict_proba(X))
-
-
-def test_rows_sorted_by_class():
-    order = np.argsort(y)
-    with pytest.warns(UserWarning, match="folds lack classes"):
-        SoftmaxRegressionCV(cv=KFold(3)).fit(X[order], y[order])
-    with pytest.raises(ValueError, match="folds lack classes"):
-        SoftmaxRegressionCV(cv=KFold(3)).fit(X, np.arange(300) // 100)
-    assert SoftmaxRegressionCV().fit(X[order], y[order]).score(X, y) == pytest.approx(
-        0.74, abs=0.02
-    )
-
-
-@pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("n_rare", [1, 2])
-def test_classes_rarer_than_the_folds(n_rare, fit_intercept):
-    labels = np.r_[[3] * n_rare, y[n_rare:]]
-    model = SoftmaxRegressionCV(fit_intercept=fit_intercept).fit(X, labels)
-    assert model.predict_proba(X).shape == (300, 4)
-    assert model.score(X, labels) > 0.7
-
-
-def test_folds_without_an_error_keep_a_finite_temperature():
-    rng = np.random.default_rng(0)
-    centres = rng.normal(size=(20, 64))
-
-    def sample(each):
-        labels = np.repeat(np.arange(20), each)
-        rows = centres[labels] + 0.5 * rng.normal(size=(len(labels), 64))
-        return rows / np.linalg.norm(rows, axis=1, keepdims=True), labels
-
-    model, (features, labels) = SoftmaxRegressionCV().fit(*sample(8)), sample(50)
-    assert model.score(features, labels) == 1
-    assert 0.97 < model.predict_proba(features).max(axis=1).mean() < 0.9999
-
-
-@pytest.mark.parametrize("shares", [[0.7, 0.2, 0.1], [1 / 3] * 3])
-def test_noise_gives_the_class_frequencies(shares):
-    rng = np.random.default_rng(0)
-    labels = rng.choice(3, 600, p=shares)
-    model = SoftmaxRegressionCV().fit(rng.normal(size=(600, 50)), labels)
-    frequencies = np.bincount(labels) / 600
-    loss = -(model.predict_log_proba(rng.normal(size=(500, 50))) @ frequencies).mean()
-    # An untuned fit is more than 8% above the entropy.
-    assert loss < 1.01 * -(frequencies @ np.log(frequencies))
-
-
-@pytest.mark.parametrize("cv", [3, TimeSeriesSplit(4), ShuffleSplit(3, random_state=0)])
-def test_other_splitters(cv):
-    model = SoftmaxRegressionCV(cv=cv).fit(sparse.csc_array(X), y)
-    assert log_loss(y, model.predict_proba(X)) == pytest.approx(0.633, abs=0.01)
-
-
-@pytest.mark.parametrize("cv", [None, GroupKFold(4)])
-def test_groups_keep_copies_of_a_row_out_of_its_own_fold(cv):
-    rng = np.random.default_rng(0)
-    groups = np.tile(np.arange(60), 5)
-    features, labels = rng.normal(size=(60, 80))[groups], groups % 2
-    with config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(SoftmaxRegressionCV(cv=cv).set_fit_request(groups=True))
-        pipeline.fit(features, labels, groups=groups)
-    assert pipeline.predict_proba(rng.normal(size=(200, 80))).max(axis=1).mean() < 0.7
-
-
-def test_weights_are_repeated_rows():
-    counts = np.random.default_rng(0).integers(0, 4, 300)
-    source = np.repeat(np.arange(300), counts)
-    splits = list(StratifiedKFold(3).split(X, y))
-    repeated_splits = [
-        [np.flatnonzero(np.isin(source, part)) for part in split] for split in splits
-    ]
-    weighted = SoftmaxRegressionCV(cv=splits).fit(X, y, counts)
-    repeated = SoftmaxRegressionCV(cv=repeated_splits).fit(X[source], y[source])
-    np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=1e-6)
 
 
 def test_n_jobs_changes_nothing(model):
@@ -227,3 +147,70 @@ def test_unusable_scorers_and_splits_name_the_cause(parameters, cause):
 def test_our_scorer_is_the_default_scoring():
     model = SoftmaxRegressionCV(scoring=neg_log_loss_scorer).fit(X, y)
     assert (model.coef_ == SoftmaxRegressionCV().fit(X, y).coef_).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_walk_does_as_well_as_a_wide_grid(seed, l1_ratio):
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(400, 40 if l1_ratio == 0 else 10))
+    labels = (0.3 * features[:, :3] + rng.gumbel(size=(400, 3))).argmax(axis=1)
+    found, grid = (
+        SoftmaxRegressionCV(Cs=Cs, l1_ratio=l1_ratio, calibrate=False, tol=1e-4)
+        .fit(features, labels)
+        .cv_results_["mean_test_score"]
+        .max()
+        for Cs in (None, np.logspace(-4, 1, 11))
+    )
+    assert found > 1.005 * grid
+
+
+def test_alphas_are_the_inverse_of_Cs():
+    by_alpha = SoftmaxRegressionCV(alphas=[0, 4, 1e6]).fit(X, y)
+    by_C = SoftmaxRegressionCV(Cs=[np.inf, 0.25, 1e-6]).fit(X, y)
+    assert_allclose(by_alpha.coef_, by_C.coef_)
+    assert_allclose(by_alpha.cv_results_["alpha"], [1e6, 4, 0])
+    assert by_alpha.alpha_ == 1 / by_alpha.C_
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("scoring", ["neg_brier_score", "roc_auc_ovr"])
+def test_scorers_that_need_every_class(scoring, n_classes):
+    labels = np.r_[n_classes - 1, n_classes - 1, y[2:] % (n_classes - 1)]
+    scores = SoftmaxRegressionCV(scoring=scoring).fit(X, labels).cv_results_["mean_test_score"]
+    assert np.isfinite(scores).all()
+
+
+def test_stand_ins_leave_a_score_as_it_is():
+    labels, test = np.r_[3, 3, y[2:]], np.arange(200, 300)
+    search = SoftmaxRegressionCV(
+        Cs=[1], cv=[(np.arange(200), test)], scoring="neg_brier_score", calibrate=False
+    )
+    peer = LogisticRegression(tol=1e-10).fit(X[:200], labels[:200])
+    expected = brier_score_loss(labels[test], peer.predict_proba(X[test]), labels=range(4))
+    assert_allclose(search.fit(X, labels).cv_results_["mean_test_score"], -expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        lambda model, X, y: accuracy_score(y, model.predict(X)),
+        make_scorer(lambda truth, predicted: np.mean(truth == predicted)),
+    ],
+)
+def test_scorer_that_takes_no_weights_says_so_once(scoring):
+    with pytest.warns(UserWarning, match="sample_weight") as caught:
+        SoftmaxRegressionCV(scoring=scoring).fit(X, y, 1 + y)
+    assert len(caught) == 1
+
+
+def test_score_follows_scoring(model):
+    search = SoftmaxRegressionCV(scoring="f1_macro").fit(X, y)
+    expected = f1_score(y, search.predict(X), average="macro", sample_weight=1 + y)
+    assert search.score(X, y, 1 + y) == expected
+    assert model.score(X, y) == accuracy_score(y, model.predict(X))
+
+
+def test_quiet_in_a_daemon_process(monkeypatch, model):
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    assert SoftmaxRegressionCV().fit(X, y).C_ == model.C_

@@ -52,12 +52,9 @@ def weight_where(X: Matrix, weights: Array, test: Callable[[Array], Array]) -> A
     return sums
 
 
-def root_share_sums(X: Matrix, labels: Array, weights: Array, shape: tuple[Array, int]) -> Array:
-    """Each class's weighted sum of √(entry / its row's total).
-
-    `shape` has the columns that are wanted and the number of classes, and so has the result.
-    """
-    columns, n_classes = shape
+def root_share_sums(X: Matrix, labels: Array, weights: Array, columns: Array) -> Array:
+    """For each of `columns` and each class, the weighted sum of √(entry / its row's total)."""
+    n_classes = int(labels.max()) + 1
     sums = np.zeros((len(columns), n_classes))
     for rows, roots in _mapped(X, lambda values: np.sqrt(np.abs(values))):
         lengths = np.sqrt((roots * roots).sum(axis=1))

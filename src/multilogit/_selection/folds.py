@@ -1,7 +1,7 @@
 """The folds: fitting each along the path, and applying models to its held-out rows."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -33,10 +33,16 @@ _FEW_LOGITS = 10_000
 class _Reweighted(LocalTable):
     """Its columns keep the whole table's units, so that `C` means the same in every fold."""
 
-    whole: Moments | None = None
+    whole: Moments = field(kw_only=True)
 
-    def moments(self) -> Moments | None:
+    def moments(self) -> Moments:
         return self.whole
+
+    def narrowed(self, columns: Array) -> LocalTable:
+        whole = replace(
+            self.whole, mean=self.whole.mean[columns], scatter=self.whole.scatter[columns]
+        )
+        return replace(cast(Self, super().narrowed(columns)), whole=whole)
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ class Validation:
         targets = table.encoded(classes.encoding)
         weights = targets.weights_or_ones * classes.mean_weight
         table = _Reweighted(
-            table.X, table.labels, replace(table.targets, weights=weights), table.row_space, moments
+            table.X, table.labels, replace(table.targets, weights=weights), table.row_space, whole=moments
         )
         splits, size = make_splits(cv, table, observations, groups)
         unit = sum(split.test_weights.sum() for split in splits) / size

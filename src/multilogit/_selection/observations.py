@@ -59,7 +59,7 @@ class Observations:
         of_row[weighted], labels = record, targets.labels[rows]
 
         is_tallied = len(rows) == len(weighted)
-        repeats = _as_counts(targets.weights_or_ones[weighted])
+        repeats = as_counts(targets.weights_or_ones[weighted])
         is_counted = repeats is not None and (is_tallied or repeats.mean() <= _MOST_PARTIAL_TALLY)
         given = np.bincount(record, repeats if is_counted else None).astype(np.int64)
         counts = _without_common_factors(given, labels)
@@ -96,7 +96,7 @@ def _places(values: Array) -> Array:
     return places
 
 
-def _as_counts(weights: Array) -> Array | None:
+def as_counts(weights: Array) -> Array | None:
     """The smallest integers that are proportional to `weights`, if there are any."""
     if weights.max() / _MOST_LEAST_COUNT**2 > weights.min():
         return None

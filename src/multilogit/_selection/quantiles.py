@@ -15,7 +15,7 @@ from scipy.special import betaincinv
 
 from multilogit._data.shard import even_slices
 from multilogit._data.targets import Targets
-from multilogit._selection.observations import _as_counts
+from multilogit._selection.observations import as_counts
 from multilogit._typing import Array
 from multilogit.special import log_softmax
 
@@ -134,6 +134,6 @@ def _observation_weights(labels: Array, weights: Array, n_rows: float) -> Array:
     counts = np.ones(len(weights))
     if round(n_rows) > len(weights):
         for rows in np.split(labels.argsort(), np.bincount(labels).cumsum()[:-1]):
-            if len(rows) and (tallies := _as_counts(weights[rows])) is not None:
+            if len(rows) and (tallies := as_counts(weights[rows])) is not None:
                 counts[rows] = tallies
     return weights / counts * (counts.sum() / n_rows)

@@ -28,7 +28,7 @@ class Views:
         is_seen = np.bincount(labels, weights) > 0
         codes = (is_seen.cumsum() - 1)[labels]
         # Roots damp a word that one document repeats, and shares keep long ones from ruling.
-        self._sums = root_share_sums(X, codes, weights, (self.columns, int(is_seen.sum())))
+        self._sums = root_share_sums(X, codes, weights, self.columns)
         if len(self.columns):
             self._sums *= frequencies.sum() / self._sums.sum()
 

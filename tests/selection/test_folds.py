@@ -1,0 +1,196 @@
+import multiprocessing
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.datasets import load_iris, load_wine
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import accuracy_score, brier_score_loss, f1_score, log_loss, make_scorer
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+    cross_validate,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+
+from multilogit import SoftmaxRegression, SoftmaxRegressionCV
+from multilogit._data.table import LocalTable
+from multilogit._selection.observations import Observations
+from multilogit.metrics import neg_log_loss_scorer
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(300, 3))
+y = (2 * X + rng.gumbel(size=(300, 3))).argmax(1)
+
+def test_rows_sorted_by_class():
+    order = np.argsort(y)
+    with pytest.warns(UserWarning, match="folds lack classes"):
+        SoftmaxRegressionCV(cv=KFold(3)).fit(X[order], y[order])
+    with pytest.raises(ValueError, match="folds lack classes"):
+        SoftmaxRegressionCV(cv=KFold(3)).fit(X, np.arange(300) // 100)
+    assert SoftmaxRegressionCV().fit(X[order], y[order]).score(X, y) == pytest.approx(
+        0.74, abs=0.02
+    )
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n_rare", [1, 2])
+def test_classes_rarer_than_the_folds(n_rare, fit_intercept):
+    labels = np.r_[[3] * n_rare, y[n_rare:]]
+    model = SoftmaxRegressionCV(fit_intercept=fit_intercept).fit(X, labels)
+    assert model.predict_proba(X).shape == (300, 4)
+    assert model.score(X, labels) > 0.7
+
+
+@pytest.mark.parametrize("cv", [3, TimeSeriesSplit(4), ShuffleSplit(3, random_state=0)])
+def test_other_splitters(cv):
+    model = SoftmaxRegressionCV(cv=cv).fit(sparse.csc_array(X), y)
+    assert log_loss(y, model.predict_proba(X)) == pytest.approx(0.633, abs=0.01)
+
+
+@pytest.mark.parametrize("cv", [None, GroupKFold(4)])
+def test_groups_keep_copies_of_a_row_out_of_its_own_fold(cv):
+    rng = np.random.default_rng(0)
+    groups = np.tile(np.arange(60), 5)
+    features, labels = rng.normal(size=(60, 80))[groups], groups % 2
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(SoftmaxRegressionCV(cv=cv))
+        pipeline.fit(features, labels, groups=groups)
+    assert pipeline.predict_proba(rng.normal(size=(200, 80))).max(axis=1).mean() < 0.7
+
+
+def test_weights_are_repeated_rows():
+    counts = np.random.default_rng(0).integers(0, 4, 300)
+    source = np.repeat(np.arange(300), counts)
+    splits = list(StratifiedKFold(3).split(X, y))
+    repeated_splits = [
+        [np.flatnonzero(np.isin(source, part)) for part in split] for split in splits
+    ]
+    weighted = SoftmaxRegressionCV(cv=splits).fit(X, y, counts)
+    repeated = SoftmaxRegressionCV(cv=repeated_splits).fit(X[source], y[source])
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=1e-6)
+
+
+def one_hot(n_rows, *levels):
+    rng = np.random.default_rng(n_rows)
+    return np.hstack([np.eye(n)[rng.integers(n, size=n_rows)] for n in levels])
+
+
+def labels_of(features):
+    features, rng = sparse.csr_array(features).toarray(), np.random.default_rng(1)
+    logits = scale(features) @ rng.normal(size=(features.shape[1], 3)) / features.shape[1] ** 0.5
+    return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+
+def count(features, labels, weights=None):
+    table = LocalTable.checked(features, labels, weights)
+    return Observations.of(table, table.moments()).sizes.sum()
+
+
+CATEGORIES = {
+    "two columns": one_hot(2000, 4, 6),
+    "one column, scaled": scale(one_hot(1000, 40)),
+    "redundant columns": np.tile(one_hot(2000, 4, 6), 2),
+    "sites": rng.normal(size=(10, 20))[rng.integers(10, size=2000)],
+    "ages": rng.integers(18, 80, size=(1000, 1)).astype(float),
+    "sparse": sparse.csr_array(one_hot(9000, 3, 4, 5, 10)),
+}
+DISTINCT = {
+    "measurements": rng.normal(size=(200, 2)),
+    "one measurement": rng.normal(size=(200, 1)),
+    "binary": rng.integers(2, size=(200, 30)),
+    "one-hot": one_hot(200, *[5] * 10),
+    "counts": sparse.csr_array(rng.poisson(0.05, size=(200, 300))),
+}
+
+
+@pytest.mark.parametrize("name", CATEGORIES)
+def test_equal_rows_of_categories_are_separate_observations(name):
+    features = CATEGORIES[name]
+    labels = labels_of(features)
+    n_rows, thrice = len(labels), np.arange(len(labels)).repeat(3)
+    assert count(features, labels) == n_rows
+    assert count(features[thrice], labels[thrice]) == n_rows
+    assert count(features, labels, np.random.default_rng(0).integers(500, 5000, n_rows)) == n_rows
+
+
+@pytest.mark.parametrize("name", DISTINCT)
+def test_copies_are_one_observation(name):
+    features, rng = DISTINCT[name], np.random.default_rng(0)
+    labels = labels_of(features)
+    resampled = rng.integers(200, size=1000)
+    oversampled = np.r_[:200, rng.choice(np.flatnonzero(labels == 0)[:20], 300)]
+    for rows in resampled, oversampled:
+        assert count(features[rows], labels[rows]) == len(set(rows))
+    assert count(features, labels, rng.integers(500, 5000, 200)) == 200
+
+
+def test_soft_labels_are_one_observation():
+    shares = np.random.default_rng(0).dirichlet([1, 1, 1], 300).ravel()
+    assert count(X.repeat(3, axis=0), np.tile([0, 1, 2], 300), shares) == pytest.approx(300)
+
+
+def test_a_tally_counts_its_rows():
+    features = CATEGORIES["two columns"]
+    cells, tallies = np.unique(np.c_[features, labels_of(features)], axis=0, return_counts=True)
+    assert count(cells[:, :-1], cells[:, -1], tallies / 2000) == 2000
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(300) % 17])
+@pytest.mark.parametrize("features", [X, one_hot(300, 3, 4)], ids=["measured", "categories"])
+def test_only_the_weighted_set_of_rows_matters(features, groups):
+    counts = np.random.default_rng(0).integers(0, 4, 300)
+    rows = np.repeat(np.arange(300), counts)
+    rows = rows[features[rows, 0].argsort()]
+    expected = SoftmaxRegressionCV().fit(features, y, counts, groups).predict_proba(features)
+    for search in (
+        SoftmaxRegressionCV(cv=5).fit(
+            features[rows], y[rows], groups=None if groups is None else groups[rows]
+        ),
+        SoftmaxRegressionCV().fit(sparse.csr_array(features), y, counts * 0.37, groups),
+    ):
+        assert_allclose(search.predict_proba(features), expected, atol=1e-5)
+
+
+def test_oversampling_does_not_inflate_confidence():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(2200, 100))
+    labels = (1.5 * features[:, :3] + rng.gumbel(size=(2200, 3))).argmax(axis=1)
+    rows = rng.integers(200, size=1000)
+    proba = SoftmaxRegressionCV().fit(features[rows], labels[rows]).predict_proba(features[200:])
+    assert abs(proba.max(axis=1).mean() - np.mean(proba.argmax(axis=1) == labels[200:])) < 0.08
+
+
+def test_one_column_of_categories_is_learned():
+    features = one_hot(6000, 5)
+    labels = labels_of(features)
+    ours, peer = (
+        log_loss(labels[1000:], m.fit(features[:1000], labels[:1000]).predict_proba(features[1000:]))
+        for m in (SoftmaxRegressionCV(), LogisticRegression())
+    )
+    assert ours < 1.005 * peer
+
+
+def test_two_distinct_rows_are_enough():
+    labels = np.arange(100) % 2
+    search = SoftmaxRegressionCV().fit(np.eye(2)[labels], labels)
+    assert search.predict_proba(np.eye(2)).diagonal().min() > 0.95
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(3), KFold(3), None])
+def test_groups_are_routed_unasked(cv):
+    params = {"groups": np.arange(300) // 10}
+    with config_context(enable_metadata_routing=True):
+        scores = cross_validate(SoftmaxRegressionCV(cv=cv), X, y, cv=GroupKFold(2), params=params)
+    assert scores["test_score"].min() > 0.6
