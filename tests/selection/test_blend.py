@@ -30,7 +30,7 @@ def test_blend_lowers_the_loss_and_stays_calibrated(n_classes):
     proba = blended.predict_proba(features)
     assert log_loss(labels, proba) < 0.98 * log_loss(labels, ridge.predict_proba(features))
     assert abs(proba.max(axis=1).mean() - blended.score(features, labels)) < 0.04
-    assert_allclose(blended.to_sklearn().predict_proba(features), proba)
+    assert_allclose(blended.to_sklearn().predict_proba(features), proba, atol=1e-12)
 
 
 def test_a_clear_gain_is_taken_unasked():

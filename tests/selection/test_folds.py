@@ -1,37 +1,29 @@
-import multiprocessing
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.optimize import minimize_scalar
-from scipy.special import softmax
 from sklearn import config_context
-from sklearn.datasets import load_iris, load_wine
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-from sklearn.metrics import accuracy_score, brier_score_loss, f1_score, log_loss, make_scorer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
     ShuffleSplit,
     StratifiedKFold,
     TimeSeriesSplit,
-    cross_val_predict,
-    cross_val_score,
     cross_validate,
 )
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import scale
 
-from multilogit import SoftmaxRegression, SoftmaxRegressionCV
+from multilogit import SoftmaxRegressionCV
 from multilogit._data.table import LocalTable
 from multilogit._selection.observations import Observations
-from multilogit.metrics import neg_log_loss_scorer
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 3))
 y = (2 * X + rng.gumbel(size=(300, 3))).argmax(1)
+
 
 def test_rows_sorted_by_class():
     order = np.argsort(y)
@@ -153,14 +145,14 @@ def test_only_the_weighted_set_of_rows_matters(features, groups):
     counts = np.random.default_rng(0).integers(0, 4, 300)
     rows = np.repeat(np.arange(300), counts)
     rows = rows[features[rows, 0].argsort()]
-    expected = SoftmaxRegressionCV().fit(features, y, counts, groups).predict_proba(features)
-    for search in (
-        SoftmaxRegressionCV(cv=5).fit(
-            features[rows], y[rows], groups=None if groups is None else groups[rows]
-        ),
-        SoftmaxRegressionCV().fit(sparse.csr_array(features), y, counts * 0.37, groups),
-    ):
-        assert_allclose(search.predict_proba(features), expected, atol=1e-5)
+    search = SoftmaxRegressionCV(tol=1e-11)
+    expected = search.fit(features, y, counts, groups).predict_proba(features)
+    search.fit(sparse.csr_array(features), y, counts * 0.37, groups)
+    assert_allclose(search.predict_proba(features), expected, atol=1e-5)
+    search.set_params(cv=5).fit(
+        features[rows], y[rows], groups=None if groups is None else groups[rows]
+    )
+    assert_allclose(search.predict_proba(features), expected, atol=1e-5)
 
 
 def test_oversampling_does_not_inflate_confidence():
@@ -176,7 +168,9 @@ def test_one_column_of_categories_is_learned():
     features = one_hot(6000, 5)
     labels = labels_of(features)
     ours, peer = (
-        log_loss(labels[1000:], m.fit(features[:1000], labels[:1000]).predict_proba(features[1000:]))
+        log_loss(
+            labels[1000:], m.fit(features[:1000], labels[:1000]).predict_proba(features[1000:])
+        )
         for m in (SoftmaxRegressionCV(), LogisticRegression())
     )
     assert ours < 1.005 * peer

@@ -4,34 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
-from scipy.optimize import minimize_scalar
-from scipy.special import softmax
-from sklearn import config_context
-from sklearn.datasets import load_iris, load_wine
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, brier_score_loss, f1_score, log_loss, make_scorer
 from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    ShuffleSplit,
     StratifiedKFold,
-    TimeSeriesSplit,
-    cross_val_predict,
     cross_val_score,
-    cross_validate,
 )
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
 
 from multilogit import SoftmaxRegression, SoftmaxRegressionCV
-from multilogit._data.table import LocalTable
-from multilogit._selection.observations import Observations
 from multilogit.metrics import neg_log_loss_scorer
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 3))
 y = (2 * X + rng.gumbel(size=(300, 3))).argmax(1)
+
 
 @pytest.fixture(scope="module")
 def model():

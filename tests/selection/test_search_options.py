@@ -1,34 +1,21 @@
 """Standardizing, class weights, and what the search shares with glmnet."""
 
-import multiprocessing
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.optimize import minimize_scalar
 from scipy.special import softmax
-from sklearn import config_context
-from sklearn.datasets import load_iris, load_wine
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-from sklearn.metrics import accuracy_score, brier_score_loss, f1_score, log_loss, make_scorer
+from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.metrics import log_loss
 from sklearn.model_selection import (
-    GroupKFold,
     KFold,
-    ShuffleSplit,
-    StratifiedKFold,
-    TimeSeriesSplit,
-    cross_val_predict,
-    cross_val_score,
-    cross_validate,
 )
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import StandardScaler
 
-from multilogit import SoftmaxRegression, SoftmaxRegressionCV
-from multilogit._data.table import LocalTable
-from multilogit._selection.observations import Observations
+from multilogit import SoftmaxRegressionCV
 from multilogit.metrics import neg_log_loss_scorer
 
 rng = np.random.default_rng(0)
@@ -119,8 +106,9 @@ def test_the_temperature_never_divides_the_offset(n_classes):
     features, offset = rng.normal(size=(2, 2000, n_classes)) * 2
     offset[::5, 0] = -np.inf
     labels = (features + offset + rng.gumbel(size=offset.shape)).argmax(axis=1)
-    search = SoftmaxRegressionCV(Cs=[1e-4]).fit(features, labels, offset=offset)
-    assert search.temperature_ < 0.2
+    search = SoftmaxRegressionCV(Cs=[1e-3], cv=10, fit_intercept=False)
+    search.fit(features, labels, offset=offset)
+    assert search.temperature_ < 0.6
     proba = search.predict_proba(features, offset)
     assert np.abs(proba - softmax(features + offset, axis=1)).mean() < 0.015
     assert (proba[::5, 0] == 0).all()

@@ -84,7 +84,11 @@ class Validation:
         targets = table.encoded(classes.encoding)
         weights = targets.weights_or_ones * classes.mean_weight
         table = _Reweighted(
-            table.X, table.labels, replace(table.targets, weights=weights), table.row_space, whole=moments
+            table.X,
+            table.labels,
+            replace(table.targets, weights=weights),
+            table.row_space,
+            whole=moments,
         )
         splits, size = make_splits(cv, table, observations, groups)
         unit = sum(split.test_weights.sum() for split in splits) / size

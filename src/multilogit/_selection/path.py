@@ -11,14 +11,16 @@ from multilogit._typing import Array
 
 _STEP = 10**0.5
 _MOST_STEPS = 16
-# On a flat stretch, a temperature outside these says which way to go on. Going up is slow, so it
-# is done only where the temperature would magnify the solver's error.
-_COLD, _HOT = 0.5, 1.1
+# On a flat stretch, a temperature outside these says which way to go on. Going up is slow, but
+# under a strong penalty the refit, which has more rows, comes out bolder than the folds.
+_COLD, _HOT = 0.75, 1.1
 _MOST_WARMING_STEPS = 4
 # A temperature whose logarithm is within this is as good as 1.
 _NEARLY_ONE = 0.02
 # The one-standard-error rule needs this fine a grid, or rounding would decide it.
 _FINE_STEP = 10 ** (1 / 8)
+# Where a stronger penalty changes the loss by less than this part, the model is already empty.
+_NO_CHANGE = 1e-6
 
 
 @dataclass
@@ -110,7 +112,8 @@ def refine(evaluate: Evaluate, tried: list[Candidate]) -> None:
         if _is_gap(tried, C):
             evaluate(C)
     for _ in range(4 * _MOST_STEPS):
-        last = min(tried, key=by_C)
-        if within_one_error(tried) is not last or not last.n_features:
+        last, *above = sorted(tried, key=by_C)
+        is_null = not last.n_features or np.isclose(last.loss, above[0].loss, rtol=_NO_CHANGE)
+        if within_one_error(tried) is not last or is_null:
             return
         evaluate(last.C / _FINE_STEP)

@@ -13,19 +13,32 @@ _VISIBLE_GAP = 0.02
 _NUDGE = 1.02
 _MOST_NUDGES = 20
 _LOSS_SPENT = 0.01
-# Capping lowers the temperature, which can expose more rows.
-_MOST_CAPPINGS = 3
+_MOST_CAPPINGS = 4
+# The first cap takes a typical row's logits to span this many nats, which is on the bold side.
+_BOLD_SPAN = 10
+# A cap that is within this of the temperature's own, in logarithms, needs no refit.
+_SETTLED = 0.1
 
 
 def fit_temperature(folds: list[HeldOut], guess: float) -> float:
-    """The temperature of least log loss, nudged if confidence then clearly misses accuracy."""
-    temperature = _least_loss(folds, guess)
+    """The temperature of least log loss, nudged if confidence then clearly misses accuracy.
+
+    Wild errors are capped at the temperature, and it is approached from below: left uncapped, one
+    freak row could raise it so far that no row looks wild.
+    """
+    spans = np.concatenate([np.ptp(fold.logits, axis=0) for fold in folds])
+    if not spans.any():
+        return 1.0
+    level, temperature = float(np.median(spans[spans > 0])) / _BOLD_SPAN, guess
+    capped = [fold.capped(level) for fold in folds]
     for _ in range(_MOST_CAPPINGS):
-        capped = [fold.capped(temperature) for fold in folds]
-        if all(map(operator.is_, capped, folds, strict=True)):
+        temperature = _least_loss(capped, temperature)
+        previous, capped = capped, [fold.capped(temperature) for fold in folds]
+        is_same = all(map(operator.is_, capped, previous, strict=True))
+        if is_same or abs(np.log(temperature / level)) < _SETTLED:
             break
-        folds, temperature = capped, _least_loss(capped, temperature)
-    return _nudged(folds, temperature)
+        level = temperature
+    return _nudged(capped, temperature)
 
 
 def _nudged(folds: list[HeldOut], temperature: float) -> float:
@@ -67,8 +80,6 @@ def _least_loss(folds: list[HeldOut], guess: float) -> float:
             float(np.vdot(fold.loss(temperature)[1], fold.logits)) for fold in folds
         )
 
-    if not any(fold.logits.any() for fold in folds):
-        return 1.0
     near = float(np.log(guess))
     step = float(np.copysign(0.7, slope(near)))
     while abs(near + step) < _LOG_LIMIT:
