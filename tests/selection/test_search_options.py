@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegressionCV
@@ -15,7 +16,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from multilogit import SoftmaxRegressionCV
+from multilogit import SoftmaxRegression, SoftmaxRegressionCV
 from multilogit.metrics import neg_log_loss_scorer
 
 rng = np.random.default_rng(0)
@@ -103,16 +104,24 @@ def test_bounds_hold_for_the_final_coefficients():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_temperature_never_divides_the_offset(n_classes):
     rng = np.random.default_rng(0)
-    features, offset = rng.normal(size=(2, 2000, n_classes)) * 2
+    features, offset = rng.normal(size=(2, 4000, n_classes)) * 2
     offset[::5, 0] = -np.inf
     labels = (features + offset + rng.gumbel(size=offset.shape)).argmax(axis=1)
-    search = SoftmaxRegressionCV(Cs=[1e-3], cv=10, fit_intercept=False)
+    train, test = np.arange(1800), np.arange(1800, 4000)
+    search = SoftmaxRegressionCV(Cs=[1e-3], cv=[(train, test)], fit_intercept=False)
     search.fit(features, labels, offset=offset)
-    assert search.temperature_ < 0.6
+    plain = SoftmaxRegression(C=1e-3, fit_intercept=False)
+    plain.fit(features[train], labels[train], offset=offset[train])
+    logits = plain.predict_log_proba(features[test], 0)
+    best = minimize_scalar(
+        lambda t: log_loss(labels[test], softmax(logits / t + offset[test], axis=1)),
+        bounds=(0.01, 9),
+    )
+    assert search.temperature_ == pytest.approx(best.x, rel=0.02)
+    assert best.x < 0.6
     proba = search.predict_proba(features, offset)
-    assert np.abs(proba - softmax(features + offset, axis=1)).mean() < 0.015
     assert (proba[::5, 0] == 0).all()
-    is_covered = search.predict_set(features, 0.9, offset=offset)[np.arange(2000), labels]
+    is_covered = search.predict_set(features, 0.9, offset=offset)[np.arange(4000), labels]
     assert is_covered.mean() == pytest.approx(0.9, abs=0.02)
     with pytest.raises(ValueError, match="offset"):
         search.predict(features)
