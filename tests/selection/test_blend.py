@@ -110,3 +110,13 @@ def test_rare_and_absent_classes_stay_rare():
     search = SoftmaxRegressionCV(blend=True, classes=range(7))
     search.fit(X, labels, groups=np.arange(400) % 40)
     assert search.predict_proba(documents(2000, 2)[0])[:, 4:].mean(axis=0).max() < 0.015
+
+
+def test_new_rows_lose_unknown_words_before_they_are_normalized():
+    """Each training row has words of its own, which new rows can't have."""
+    (counts, labels), (new, truth) = documents(800, 1), documents(4000, 2)
+    used = counts.sum(axis=0) > 0
+    train = normalize(sparse.hstack([counts[:, used], 8 * sparse.eye_array(800)], "csr"))
+    test = normalize(sparse.hstack([new[:, used], sparse.csr_array((4000, 800))], "csr"))
+    search = SoftmaxRegressionCV(blend=True).fit(train, labels)
+    assert abs(search.predict_proba(test).max(axis=1).mean() - search.score(test, truth)) < 0.04

@@ -52,6 +52,12 @@ def weight_where(X: Matrix, weights: Array, test: Callable[[Array], Array]) -> A
     return sums
 
 
+def row_lengths(X: Matrix, columns: Array) -> Array:
+    """Each row's Euclidean length within `columns`."""
+    is_counted = np.bincount(columns, minlength=X.shape[1])
+    return np.sqrt(np.concatenate([squares @ is_counted for _, squares in _mapped(X, np.square)]))
+
+
 def root_share_sums(X: Matrix, labels: Array, weights: Array, columns: Array) -> Array:
     """For each of `columns` and each class, the weighted sum of √(entry / its row's total)."""
     n_classes = int(labels.max()) + 1

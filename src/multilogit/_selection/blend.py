@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize
 
+from multilogit._data.entries import row_lengths, weight_where
 from multilogit._data.rows import total
 from multilogit._data.threads import Threads
 from multilogit._model import LinearModel, to_outputs
@@ -46,8 +47,9 @@ class Blend:
         has_intercept: bool,
         threads: Threads,
     ) -> Self:
+        is_normalized = _is_normalized_vocabulary(validation)
         stacks = threads.map(
-            lambda pair: _Stack.of(validation, *pair, has_intercept),
+            lambda pair: _Stack.of(validation, *pair, has_intercept, is_normalized),
             list(zip(validation.folds, ridge, strict=True)),
         )
         weights = np.eye(len(stacks[0].logits))[0] / temperature
@@ -92,6 +94,19 @@ def _views(validation: Validation, weights: Array) -> Views:
     )
 
 
+def _is_normalized_vocabulary(validation: Validation) -> bool:
+    """Whether rows have unit length and every column is in use, as after TF-IDF on these rows.
+
+    A new row then loses its unknown words before it is normalized, which makes it bolder than a
+    held-out row, unless that is normalized again without the words that its fold never saw.
+    """
+    X, weights = validation.table.X, validation.table.targets.weights_or_ones
+    if not weight_where(X, weights, lambda values: values != 0).all():
+        return False
+    lengths = row_lengths(X, np.arange(X.shape[1]))[weights > 0]
+    return np.allclose(lengths[lengths > 0], 1)
+
+
 def _log_frequencies(validation: Validation) -> Array:
     """Those of all the rows: a fold's own differ from them just as its held-out rows don't."""
     logs = np.log(validation.classes.weights)
@@ -111,12 +126,22 @@ class _Stack:
     shrinkage: Array  # of each row, below 1 where it is capped
 
     @classmethod
-    def of(cls, validation: Validation, fold: Fold, ridge: HeldOut, has_intercept: bool) -> Self:
+    def of(
+        cls,
+        validation: Validation,
+        fold: Fold,
+        ridge: HeldOut,
+        has_intercept: bool,
+        is_normalized: bool,
+    ) -> Self:
         logits = np.empty((1 + len(VIEWS) + has_intercept, *ridge.logits.shape), ridge.logits.dtype)
         logits[0] = ridge.logits
         views = _views(validation, fold.split.weights)
         for number, view in enumerate(views, start=1):
             logits[number] = fold.held_out(view, views.columns).logits
+        if is_normalized:
+            lengths = row_lengths(fold.table.X[fold.split.test], views.columns)
+            logits[: 1 + len(VIEWS)] /= np.where(lengths > 0, lengths, 1)
         if has_intercept:
             constant = np.broadcast_to(_log_frequencies(validation)[:, None], ridge.logits.shape)
             logits[-1] = ridge.with_logits(constant).logits
