@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
@@ -159,3 +160,25 @@ def test_a_scorer_of_your_own_gets_the_offset():
 def test_refusals_name_the_cause(parameters, cause):
     with pytest.raises(ValueError, match=cause):
         SoftmaxRegressionCV(**parameters).fit(X, y)
+
+
+class StopAtSecondCandidate(FitCallback):
+    def setup(self, estimator, context):
+        self.n_ended = 0
+
+    def teardown(self, estimator, context):
+        pass
+
+    def on_fit_task_begin(self, estimator, context):
+        pass
+
+    def on_fit_task_end(self, estimator, context):
+        self.n_ended += 1
+        return self.n_ended >= 2
+
+
+@pytest.mark.parametrize("parameters", [{}, {"rule": "1se", "l1_ratio": [0.5, 1]}], ids=str)
+def test_a_callback_can_end_the_search(parameters):
+    search = SoftmaxRegressionCV(**parameters).set_callbacks(StopAtSecondCandidate()).fit(X, y)
+    assert len(search.cv_results_["C"]) == 2
+    assert search.score(X, y) > 0.7
