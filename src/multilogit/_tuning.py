@@ -37,7 +37,8 @@ BATCH_ENTRIES = 2**22
 
 DENSE_PRODUCT_COST = 0.03  # one multiplication in a float32 matrix product
 SPARSE_PRODUCT_COST = 0.2  # the same, by a sparse matrix
-SPARSE_PAIR_COST = 4.0  # one multiplication between two sparse matrices
+SPARSE_PAIR_COST = 5.0  # one multiplication between two sparse matrices
+SPARSE_ENTRY_PAIRS = 3.0  # preparing an entry for that costs as much as this many
 COPY_COST = 1.5  # gathering and scaling one entry
 SOFTMAX_COST = 3.0  # for each logit
 ROW_OVERHEAD = 6  # a product or a softmax costs as much as if there were this many more classes
@@ -46,6 +47,7 @@ ITERATION_COST = 100_000.0  # Python's share of an iteration
 FACTOR_COST = 40_000.0  # Python's share of one factorization
 SPARSE_CALL_COST = 300_000.0  # Python's share of one product between sparse matrices
 FACTOR_ENTRY_COST = 10.0  # scaling and copying one entry of a factor
+WALL_FACTORS = 2.0  # finding the walls that a step meets takes about a second factorization
 
 # Preconditioners
 
@@ -55,6 +57,8 @@ FIRST_BUDGET = 3.0
 CONDITIONED_BUDGET = 21.0
 BUDGET_GROWTH = 0.25
 SMALL_BUDGET = 100.0
+# Finding which coefficients are zero takes many rounds, so a penalty with corners adds this.
+CORNER_BUDGET = 0.0
 # Some of the columns help much less than all of them, so they get this part of the budget.
 PARTIAL_BUDGET = 1 / 8
 LARGEST_FACTORS = 2**26
@@ -100,6 +104,8 @@ LENGTH_GROWTH = 0.3
 LONGEST_ROUND = 2
 # The part of the distance that a round is expected to leave, which its precision must resolve.
 ROUND_PROGRESS = 0.01
+# Beyond this distance the next preconditioner will not be the last.
+FAR = 1e-3
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
 WELL_PAST = 1e3
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.
@@ -113,6 +119,15 @@ MEMORY_BY_SHARE = ((1.4, 5), (0.2, 7), (0.0, 20))
 # From this many variables, the memory is cut to save space.
 MANY_VARIABLES = 2**21
 LEAST_MEMORY = 3
+
+# Screening
+
+# From this many columns, L1 is fitted on those in use and those that are stirring: pulled on by
+# this part of their penalty. The columns may grow this many times at once, up to this share of all.
+SCREENED_COLUMNS = 400
+STIRRING = 0.8
+SCREENED_GROWTH = 3
+SCREENED_SHARE = 0.6
 
 # Rehearsals
 

@@ -23,7 +23,7 @@ class Block:
     matrix: Matrix
     targets: Targets
     seed: tuple[int, int]
-    # `matrix.T`, stored by column. SciPy's products are up to twice as fast that way round.
+    # `matrix.T`, stored by column. SciPy's products with several outputs are faster that way round.
     transposed: Matrix = None
     # Whether to keep the `latest` coefficients and what they gave, which saves finding it again.
     remembers: bool = False
@@ -57,16 +57,13 @@ class Block:
         return np.concatenate([by_class, by_class[:1]])
 
     def part(self, rows: Array | slice, columns: Array) -> Matrix:
-        """Part of the matrix, in whichever of dense and CSR has the cheaper outer products."""
-        matrix = self.matrix
-        if len(columns) < matrix.shape[1]:
-            matrix = matrix[:, columns]
-        elif self.transposed is not None:
-            matrix = self.transposed.T
+        """Part of the matrix, in whichever of dense and CSC has the cheaper outer products."""
+        matrix = self.matrix[:, columns] if len(columns) < self.matrix.shape[1] else self.matrix
         if not sparse.issparse(matrix):
             return matrix[rows]
-        matrix = matrix.tocsr() if isinstance(rows, slice) else matrix.tocsr()[rows]
-        pairs = float(np.square(np.diff(matrix.indptr), dtype=float).sum())
+        matrix = matrix if isinstance(rows, slice) else matrix[rows]
+        lengths = np.bincount(matrix.indices).astype(float)
+        pairs = lengths @ (lengths + tuning.SPARSE_ENTRY_PAIRS)
         as_dense = matrix.shape[0] * len(columns) * dense_pair_cost(len(columns))
         is_cheaper = pairs * tuning.SPARSE_PAIR_COST + tuning.SPARSE_CALL_COST < as_dense
         return matrix if is_cheaper else matrix.toarray()

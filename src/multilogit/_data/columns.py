@@ -1,6 +1,6 @@
 """The working columns: an exact, better-behaved restatement of the user's columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,16 +61,29 @@ class Columns:
         by_entry = tuning.DENSE_PRODUCT_COST if self.fill is None else tuning.SPARSE_PRODUCT_COST
         return by_entry * self.entries_per_row
 
-    def outer_product_costs(self, columns: Array, copies: float) -> tuple[float, float]:
-        """For the outer products of so many copies of `columns`: the cost a row, and a call."""
-        width = max(copies * len(columns), 1)
-        as_dense = width * dense_pair_cost(width)
+    def outer_product_cost(
+        self, columns: Array, subsets: Array | None, copies: int, count: int
+    ) -> float:
+        """The modelled cost, for a row, of `count` outer products of so many `copies` of `columns`.
+
+        `subsets` is columns × `count`, and marks those that each product takes if not all.
+        """
+        width = copies * len(columns) if subsets is None else subsets.sum(axis=0).max()
+        as_dense = count * max(width, 1) * dense_pair_cost(width)
         if self.fill is None:
-            return as_dense, 0.0
-        entries = copies * float(self.fill[columns].sum())
-        # Rows differ in length, and the long ones count by their square.
-        as_sparse = 1.5 * entries * (entries + 1) * tuning.SPARSE_PAIR_COST
-        return min(as_dense, as_sparse) + tuning.COPY_COST, tuning.SPARSE_CALL_COST
+            return as_dense
+        fill = self.fill[columns]
+        entries = np.full(count, copies * fill.sum()) if subsets is None else fill @ subsets
+        as_sparse = float(entries @ (entries + tuning.SPARSE_ENTRY_PAIRS)) * tuning.SPARSE_PAIR_COST
+        return min(as_dense + len(columns) * tuning.COPY_COST, as_sparse)
+
+    def narrowed(self, kept: Array) -> Columns:
+        """With only these working columns, for the solver: they no longer lead back to the user's."""
+        features = kept[: len(kept) - self.has_intercept]
+        by_feature = "source", "offset", "scale", "span", "penalty_scale"
+        fields = {name: getattr(self, name)[features] for name in by_feature}
+        fill = None if self.fill is None else self.fill[kept]
+        return replace(self, reach=self.reach[kept], fill=fill, **fields)
 
     @cached_property
     def is_rescaled(self) -> bool:
@@ -78,9 +91,10 @@ class Columns:
 
     def load(self, X: Matrix, dtype: DTypeLike) -> Matrix:
         """Turn raw rows into working columns. Centring precedes any rounding."""
-        if len(self.source) < X.shape[1]:
-            X = X[:, self.source]
-        return self._load_sparse(X, dtype) if sparse.issparse(X) else self._load_dense(X, dtype)
+        if sparse.issparse(X):
+            return self._load_sparse(X[:, self.source], dtype)
+        is_whole = len(self.source) == X.shape[1] and self.fill is None
+        return self._load_dense(X if is_whole else X[:, self.source], dtype)
 
     def _load_dense(self, X: Array, dtype: DTypeLike) -> Array:
         by_column = X.shape[1] < tuning.FEW_COLUMNS or X.strides[0] < X.strides[1]
@@ -116,8 +130,9 @@ class Columns:
     def to_user(self, coefficients: Array) -> tuple[Array, Array]:
         """Restate working coefficients as features × classes, and an intercept for each class."""
         coef = coefficients.astype(np.float64).take(self.target, axis=0, mode="clip")
-        if len(scaled := (self.share != 1).nonzero()[0]):
-            coef[scaled] = coef[scaled] * self.share[scaled, None] + 0.0  # and not −0
+        if (self.share != 1).any():
+            coef *= self.share[:, None]
+            coef[self.share == 0] = 0  # and not −0
         if not self.has_intercept:
             return coef, np.zeros(coefficients.shape[1])
         return coef, coefficients[-1] - (self.offset * self.scale) @ coefficients[:-1]

@@ -1,6 +1,6 @@
 """Sums of outer products of rows, dense or sparse as suits them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from multilogit._data.shard import even_slices
 from multilogit._typing import Array, Matrix
 
 type Weighted = tuple[Matrix, Array]  # rows, and outputs × rows of values that go with them
+type Subsets = Sequence[Array | slice]
 
 # BLAS needs about this many rows at a time to run at full speed.
 _LONG_PRODUCT = 512
@@ -19,10 +20,7 @@ _LONG_PRODUCT = 512
 def outer_products(X: Matrix, roots: Array) -> Array:
     """Σ (r ⊗ x)(r ⊗ x)ᵀ over the rows x, each with a vector r in `roots`, outputs × rows."""
     if sparse.issparse(X):
-        by_entry = roots.repeat(np.diff(X.indptr), axis=1) * X.data
-        copies = [sparse.csr_array((each, X.indices, X.indptr), X.shape) for each in by_entry]
-        scaled = sparse.hstack(copies, format="csr") if len(copies) > 1 else copies[0]
-        return (scaled.T.tocsr() @ scaled).toarray()
+        return _sparse_products(X, roots, [slice(None)] * len(roots), is_joined=True).toarray()
 
     def of_rows(rows: slice) -> Array:
         if len(roots) == 1:
@@ -35,6 +33,39 @@ def outer_products(X: Matrix, roots: Array) -> Array:
     width = len(roots) * X.shape[1]
     length = max(tuning.CHUNK_ENTRIES // width, _LONG_PRODUCT, 4 * width)
     return total(map(of_rows, even_slices(len(X), max(-(-len(X) // length), 1))))
+
+
+def separate_products(X: Matrix, roots: Array, subsets: Subsets) -> tuple[Array, ...]:
+    """For each output, Σ r²·xxᵀ on its own subset of the columns."""
+    if sparse.issparse(X):
+        products = _sparse_products(X, roots, subsets, is_joined=False)
+        ends = np.cumsum([0, *(len(np.arange(X.shape[1])[subset]) for subset in subsets)])
+        blocks = [np.zeros((size, size), X.dtype) for size in np.diff(ends)]
+        rows = np.arange(ends[-1]).repeat(np.diff(products.indptr))
+        for block, start, stop in zip(blocks, ends, ends[1:], strict=False):
+            entries = slice(products.indptr[start], products.indptr[stop])
+            block[rows[entries] - start, products.indices[entries] - start] = products.data[entries]
+        return tuple(blocks)
+
+    def of_output(own: Array, subset: Array | slice) -> Array:
+        rows = slice(None) if own.all() else own.nonzero()[0]
+        return outer_products(X[rows][:, subset], own[None, rows])
+
+    return tuple(map(of_output, roots, subsets, strict=True))
+
+
+def _sparse_products(X: Matrix, roots: Array, subsets: Subsets, *, is_joined: bool) -> Matrix:
+    """ZᵀZ, where Z has each output's columns scaled by its roots, on shared or separate rows."""
+    columns = [np.arange(X.shape[1])[subset] for subset in subsets]
+    copies = X[:, np.concatenate(columns)]
+    firsts = np.arange(0, roots.size, X.shape[0], dtype=np.min_scalar_type(-max(roots.size, 2**16)))
+    by_output = np.diff(copies.indptr[np.cumsum([0, *map(len, columns)])])
+    stacked = copies.indices + firsts.repeat(by_output)
+    values = copies.data * roots.take(stacked)
+    rows, height = (copies.indices, X.shape[0]) if is_joined else (stacked, roots.size)
+    transposed = sparse.csr_array((values, rows, copies.indptr), (copies.shape[1], height))
+    transposed.eliminate_zeros()
+    return transposed @ transposed.T.tocsr()
 
 
 def batches(parts: Iterable[Weighted]) -> Iterator[Weighted]:

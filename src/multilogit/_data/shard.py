@@ -16,6 +16,7 @@ from multilogit._data.columns import Columns
 from multilogit._data.survey import Survey, survey
 from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads
+from multilogit._model import count_outputs, is_redundant
 from multilogit._typing import Array, Matrix
 
 
@@ -58,8 +59,7 @@ class Shard:
 
     def survey(self) -> Survey | None:
         surveys = (
-            survey(self._raw(index)[0], (self.number, index), find_centre=index == 0)
-            for index in range(len(self.pieces))
+            survey(self._raw(index)[0], find_centre=index == 0) for index in range(len(self.pieces))
         )
         return reduce(add, surveys) if self.pieces else None
 
@@ -78,7 +78,7 @@ class Shard:
                 matrix = self.columns.load(X, dtype)
                 block = Block(matrix, targets.rounded(dtype), (self.number, index))
                 if np.dtype(dtype).itemsize <= self.kept_itemsize:
-                    if sparse.issparse(X):
+                    if sparse.issparse(X) and is_redundant(count_outputs(self.n_classes)):
                         block.transposed = block.matrix.tocsr().T
                     n_logits = self.n_classes * sum(len(each) for _, each in self.pieces)
                     block.remembers = n_logits <= tuning.REMEMBERED_LOGITS

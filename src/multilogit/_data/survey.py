@@ -10,6 +10,16 @@ from multilogit._typing import Array, Matrix
 
 # Enough rows for a typical value, which need only be near the bulk of them.
 _MEDIAN_ROWS = 31
+# Centring sparse columns is dear, and needed only where the median is this many times the spread.
+_FAR_OFFSET = 2
+
+
+@dataclass
+class Entries:
+    """For sparse columns: how many entries each has, and the row of one of them."""
+
+    counts: Array
+    rows: Array
 
 
 @dataclass
@@ -22,29 +32,31 @@ class Survey:
     # A typical value, from the largest piece. A mean would follow one outlier away from the rest.
     centre: Array
     centre_rows: int
-    # For sparse columns only: stored entries, and products with three random vectors.
-    counts: Array | None = None
-    fingerprints: Array | None = None
+    entries: Entries | None = None
 
     def is_stored_in(self, share: float) -> Array | bool:
         """Whether each column has an entry in more than this share of the rows."""
-        return self.counts is None or self.counts > share * self.n_rows
+        return self.entries is None or self.entries.counts > share * self.n_rows
 
     def __add__(self, other: Survey) -> Survey:
-        larger = other if other.centre_rows > self.centre_rows else self
-        is_sparse = self.counts is not None and other.counts is not None
+        larger, entries = other if other.centre_rows > self.centre_rows else self, None
+        if self.entries and other.entries:
+            later_rows = (other.entries.rows + self.n_rows) * (other.entries.counts > 0)
+            entries = Entries(
+                self.entries.counts + other.entries.counts,
+                np.maximum(self.entries.rows, later_rows),
+            )
         return Survey(
             self.n_rows + other.n_rows,
             np.minimum(self.lowest, other.lowest),
             np.maximum(self.highest, other.highest),
             larger.centre,
             larger.centre_rows,
-            self.counts + other.counts if is_sparse else None,  # type: ignore[operator]
-            self.fingerprints + other.fingerprints if is_sparse else None,  # type: ignore[operator]
+            entries,
         )
 
 
-def survey(X: Matrix, seed: tuple[int, int], *, find_centre: bool) -> Survey:
+def survey(X: Matrix, *, find_centre: bool) -> Survey:
     """Survey a dense matrix, or a canonical CSC one."""
     n_rows, n_columns = X.shape
     centre = np.zeros(n_columns)
@@ -57,25 +69,25 @@ def survey(X: Matrix, seed: tuple[int, int], *, find_centre: bool) -> Survey:
         lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
         return Survey(n_rows, lowest, highest, centre, centre_rows)
 
-    counts = np.diff(X.indptr).astype(np.int64)
-    used = np.flatnonzero(counts)
-    lowest, highest = np.zeros(n_columns), np.zeros(n_columns)
-    has_zeros = counts < n_rows
-    if not (has_zeros.all() and X.data.min(initial=0) == 0):
-        lowest[used] = np.minimum.reduceat(X.data, X.indptr[used])
-    highest[used] = np.maximum.reduceat(X.data, X.indptr[used])
-    np.minimum(lowest, 0, out=lowest, where=has_zeros)
-    np.maximum(highest, 0, out=highest, where=has_zeros)
-    mostly_stored = np.flatnonzero(counts > n_rows / 2)
+    counts, (lowest, highest) = np.diff(X.indptr).astype(np.int64), np.zeros((2, n_columns))
+    rows, used = np.zeros_like(counts), (counts > 0).nonzero()[0]
+    rows[used] = X.indices[X.indptr[used]]
+    # Far quicker than reducing each short column, though only if given the very dtype it expects.
+    columns, values = np.arange(n_columns).repeat(counts), X.data.view(np.float64)
+    is_full = counts == n_rows
+    lowest[is_full] = highest[is_full] = values[X.indptr[:-1][is_full]]
+    with np.errstate(invalid="ignore"):
+        np.maximum.at(highest, columns, values)
+        if is_full.any() or values.min(initial=0) < 0:
+            np.minimum.at(lowest, columns, values)
+    mostly_stored = (counts > n_rows / 2).nonzero()[0]
     if find_centre and len(mostly_stored):
-        # Centring sparse columns is dear, and needed only where the offset dwarfs the spread.
-        low, median, high = _sample_quartiles(X[:, mostly_stored])
-        centre[mostly_stored] = np.where(np.abs(median) / 4 > high / 2 - low / 2, median, 0)
-    probes = np.random.default_rng(seed).uniform(1, 2, size=(n_rows, 3))
-    return Survey(n_rows, lowest, highest, centre, centre_rows, counts, X.T @ probes)
+        low, median, high = _sample_quartiles(X[:, mostly_stored].toarray())
+        is_far = np.abs(median) / _FAR_OFFSET / 2 > high / 2 - low / 2
+        centre[mostly_stored] = np.where(is_far, median, 0)
+    return Survey(n_rows, lowest, highest, centre, centre_rows, Entries(counts, rows))
 
 
-def _sample_quartiles(X: Matrix) -> Array:
-    sample = X[:: -(-X.shape[0] // _MEDIAN_ROWS)]
-    sample = np.sort(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
+def _sample_quartiles(X: Array) -> Array:
+    sample = np.sort(X[:: -(-len(X) // _MEDIAN_ROWS)], axis=0)
     return sample[np.arange(1, 4) * len(sample) // 4]

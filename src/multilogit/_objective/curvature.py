@@ -4,12 +4,12 @@ A precision in place of coefficients stands for one output whose curvature is ea
 Where all the rows have the same probabilities, every part of the Hessian is a multiple of that.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from multilogit._data.block import Block, Squarer
-from multilogit._data.products import Weighted, batches, outer_products
+from multilogit._data.products import Subsets, Weighted, batches, outer_products, separate_products
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
 from multilogit._model import is_redundant
@@ -38,7 +38,7 @@ def diagonal(shard: Shard, at: At, with_sums: bool) -> tuple[Array, Array | None
 
 
 def class_blocks(
-    shard: Shard, at: At, columns: Array, subsets: Sequence[Array | slice], chances: Chances | None
+    shard: Shard, at: At, columns: Array, subsets: Subsets, chances: Chances | None
 ) -> tuple[Array, ...] | None:
     """The Hessian within each output, on its own subset of `columns`."""
 
@@ -46,16 +46,8 @@ def class_blocks(
         rows, gain = _draw(block, chances and chances(block, curvature))
         return block.part(rows, columns), np.sqrt(curvature[:, rows] * gain)
 
-    def of_output(X: Array, roots: Array, subset: Array | slice) -> Array:
-        if chances and len(subsets) > 1:
-            rows = roots.nonzero()[0]
-            X, roots = X[rows], roots[rows]
-        return outer_products(X if isinstance(subset, slice) else X[:, subset], roots[None])
-
-    return total(
-        tuple(of_output(X, *each) for each in zip(roots, subsets, strict=True))
-        for X, roots in batches(sampled(*each) for each in _curved(shard, at))
-    )
+    parts = batches(sampled(*each) for each in _curved(shard, at))
+    return total(separate_products(X, roots, subsets) for X, roots in parts)
 
 
 def hessian(

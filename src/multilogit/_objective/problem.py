@@ -1,6 +1,6 @@
 """The whole objective: the rows' cross-entropy plus the penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -82,6 +82,13 @@ class Problem:
 
         penalty = sum(self.chunks.map(add_ridge)) + self.penalty.corner_value(coefficients)
         return Point(coefficients, loss + penalty, gradient)
+
+    def narrowed(self, kept: Array) -> Problem:
+        """With all but the `kept` columns, which include any intercept, held at zero."""
+        columns = self.columns.narrowed(kept)
+        chunks = Chunks((len(kept), self.shape[1]), self.chunks.threads)
+        rows, penalty = self.rows.in_columns(columns), self.penalty.narrowed(kept)
+        return replace(self, rows=rows, columns=columns, chunks=chunks, penalty=penalty)
 
     def hessian(self, coefficients: Array) -> Array:
         """The cross-entropy's Hessian on all the rows, ordered by output and then by column."""

@@ -10,8 +10,6 @@ from multilogit._typing import Array
 # squares, summed over rows, would leave the range of float32. Factors stay within float64's.
 _LARGEST_REACH = 2.0**30
 _LARGEST_EXPONENT = 1000
-# Proportional columns have fingerprints that differ only by rounding, which is less than this.
-_SAME_FINGERPRINT = 4e-15
 
 
 def check_finite(survey: Survey, numbers: Array | slice) -> None:
@@ -41,10 +39,8 @@ def choose_columns(
     they are empty. A column is not scaled up
     past `least_reach`, below which its penalty would overflow instead.
     """
-    offset = survey.centre * has_intercept
-    if survey.counts is not None:
-        # Centring fills a column in, so it is only for those that are mostly stored already.
-        offset = offset * (survey.counts > survey.n_rows / 2)
+    # Centring fills a sparse column in, so it is only for those that are mostly stored already.
+    offset = survey.centre * (has_intercept & np.asarray(survey.is_stored_in(0.5)))
     with np.errstate(over="ignore"):
         reach = np.maximum(survey.highest - offset, offset - survey.lowest)
     if np.isinf(reach).any():
@@ -52,31 +48,37 @@ def choose_columns(
     kept = (reach > 0) | needed
     kept[0] |= not (has_intercept or kept.any())  # a model needs one column
 
-    size = np.maximum(reach, least_reach)
+    size, rescale = np.maximum(reach, least_reach), np.ones(len(reach))
     extreme = (reach > 0) & ((size > _LARGEST_REACH) | (size < 1 / _LARGEST_REACH))
-    rescale = np.where(
-        extreme, np.ldexp(1.0, -np.frexp(size)[1].clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)), 1.0
-    )
+    if extreme.any():
+        exponents = np.frexp(size[extreme])[1].clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)
+        rescale[extreme] = np.ldexp(1.0, -exponents)
 
-    leader, ratio = np.arange(len(reach)), np.ones(len(reach))
-    if survey.fingerprints is not None:
-        candidates = np.flatnonzero(mergeable & (reach > 0) & ~extreme & (offset == 0))
-        leader[candidates], ratio[candidates] = _proportional(survey.fingerprints, candidates)
-    source = np.flatnonzero(kept & (leader == np.arange(len(reach))))
-    position = np.zeros(len(reach), np.intp)
-    position[source] = np.arange(len(source))
-    # Columns r₁x, r₂x, ... act under L2 as the one column ‖r‖x.
-    norm = np.sqrt(np.bincount(leader, ratio**2, len(reach)))
-    scale = (norm * rescale)[source]
+    share, scale, fill, ones = kept * rescale, rescale.copy(), None, np.ones(int(has_intercept))
+    target = np.zeros(len(reach), np.intp)
+    if survey.entries is None:
+        source = kept.nonzero()[0]
+        target[source] = np.arange(len(source))
+    else:
+        counts = survey.entries.counts
+        is_alone = (counts == 1) & mergeable & (reach > 0) & ~extreme & (offset == 0)
+        alone = is_alone.nonzero()[0]
+        leader, norm, share[alone] = _by_row(survey, alone)
+        kept[alone], kept[leader], scale[leader] = False, True, norm
+        # Products run faster through columns in order of length, whose ends can be foreseen.
+        source = kept.nonzero()[0]
+        source = source[np.minimum(counts[source], 255).astype(np.uint8).argsort(kind="stable")]
+        target[source] = np.arange(len(source))
+        target[alone] = target[leader]
+        fill = np.append(counts[source] / survey.n_rows, ones)
 
-    ones = np.ones(int(has_intercept))
-    fill = None if survey.counts is None else np.append(survey.counts[source] / survey.n_rows, ones)
+    scale = scale[source]
     return Columns(
         source=source,
         offset=offset[source],
         scale=scale,
-        target=position[leader],
-        share=kept * rescale * ratio / norm[leader],
+        target=target,
+        share=share,
         has_intercept=has_intercept,
         reach=np.append(reach[source] * scale, ones),
         span=survey.highest[source] * scale - survey.lowest[source] * scale,
@@ -85,17 +87,17 @@ def choose_columns(
     )
 
 
-def _proportional(fingerprints: Array, columns: Array) -> tuple[Array, Array]:
-    """For each column, a leader among those proportional to it, and its ratio to that leader."""
-    size, first, second = fingerprints[columns].T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        first, second = first / size, second / size
-        order = np.argsort(first)
-        starts = np.ones(len(columns), bool)
-        starts[1:] = ~(
-            np.abs(np.diff(first[order])) + np.abs(np.diff(second[order])) < _SAME_FINGERPRINT
-        )
-        leader = np.empty(len(columns), np.intp)
-        leader[order] = order[starts][np.cumsum(starts) - 1]
-        ratio = np.where(leader == np.arange(len(columns)), 1.0, size / size[leader])
-    return columns[leader], ratio
+def _by_row(survey: Survey, columns: Array) -> tuple[Array, Array, Array]:
+    """Merge `columns` that have their one entry in the same row, as most words of a corpus do.
+
+    Columns r₁x, r₂x, ... act under L2 as the one column ‖r‖x. For each, this gives the leader of
+    its row, ‖r‖ relative to that leader, and its share r / ‖r‖.
+    """
+    assert survey.entries is not None
+    rows, values = survey.entries.rows[columns], (survey.highest + survey.lowest)[columns]
+    leaders = np.zeros(rows.max(initial=0) + 1, np.intp)
+    leaders[rows] = np.arange(len(columns))
+    leader = leaders[rows]
+    ratio = values / values[leader]
+    norm = np.sqrt(np.bincount(rows, ratio**2))[rows]
+    return columns[leader], norm, ratio / norm

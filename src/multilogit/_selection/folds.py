@@ -18,8 +18,7 @@ from multilogit._restate.specification import Specification
 from multilogit._selection.held_out import HeldOut
 from multilogit._selection.observations import Observations
 from multilogit._selection.splits import Split, make_splits
-from multilogit._solver import Outcome, solve
-from multilogit._solver.solve import is_small
+from multilogit._solver import Outcome, is_small, solve
 from multilogit._typing import Array
 
 # Folds are fitted to this part of what they gain over the null model, which ranks them safely.

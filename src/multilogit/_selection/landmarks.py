@@ -26,10 +26,10 @@ def path_start(problem: Problem) -> float:
     """The largest `C` at which L1 holds every penalized coefficient at zero."""
     penalty, point = problem.penalty, problem.evaluate(problem.null_model())
     if problem.has_offsets or penalty.is_absent[: len(problem.columns.source)].any():
-        silencing = penalty.scaled(_SILENCING * (penalty.waking_pull(point) or 1))
+        silencing = penalty.scaled(_SILENCING * (float(penalty.pulls(point).max()) or 1))
         alone = solve(replace(problem, penalty=silencing), None, tol=_TIGHT, max_iter=1000)
         point = problem.evaluate(alone.coefficients.astype(np.float64))
-    return 1 / (penalty.waking_pull(point) or 1)
+    return 1 / (float(penalty.pulls(point).max()) or 1)
 
 
 def first_C(problem: Problem) -> float:

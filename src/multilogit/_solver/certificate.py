@@ -164,7 +164,8 @@ def has_unfitted(local: LocalModel, tol: float) -> bool:
     more it could gain, or if its gain is far below the rounding error of F and the rows'
     pulls on it are in balance, as they are not where one huge value hides all the others.
     """
-    value, steps = local.point.value, np.abs(local.slope) / local.diagonal
+    value, steps = local.point.value, np.abs(local.slope)
+    steps /= local.diagonal + local.problem.penalty.corner_curvature(local.point.coefficients)
     reach = local.problem.columns.reach[:, None].astype(local.dtype)
     moving = (steps * reach > _LOGIT_TOLERANCE * tol**0.5).reshape(-1).nonzero()[0]
     if not len(moving):

@@ -75,6 +75,9 @@ class Tail:
     outputs: Array
     shift: Array
     rest: Array | None
+    # A face can cut a step short or stretch it, so there the intercepts follow what it leaves:
+    # each coefficient's move times its entry here, with no `shift`.
+    means: Array | None = None
 
     @property
     def size(self) -> int:
@@ -97,6 +100,7 @@ class Coordinates:
         self._is_all_head = len(head.columns) == len(origin)
         self._centre_head = centring(self._is_centred[head.columns], origin.shape[1])
         if tail is not None:
+            self._centre_last = centring(self._is_centred[-1:], origin.shape[1])
             slices, width = problem.chunks.slices, origin.shape[1]
             ends = tail.positions.searchsorted([0, *(each.stop * width for each in slices)])
             self._parts = {each.start: slice(*ends[n : n + 2]) for n, each in enumerate(slices)}
@@ -106,8 +110,22 @@ class Coordinates:
         """The point for these variables, and F's gradient by them."""
         coefficients = self._coefficients(variables)
         pullback = self._face.project(coefficients)
+        if self.tail and self.tail.means is not None:
+            moved = self.tail.means * (coefficients - self._origin)
+            coefficients[-1:] -= self._centre_last(np.ones((1, len(moved)), moved.dtype) @ moved)
         point = self._problem.evaluate(coefficients)
-        return point, self.gradient(pullback(point), variables)
+        return point, self._gradient(pullback(self._followed(point)), variables)
+
+    def gradient_at_origin(self, point: Point) -> Array:
+        slope = self._face.gradient_at_origin(self._followed(point))
+        return self._gradient(slope, np.zeros(self.head.size))
+
+    def _followed(self, point: Point) -> Point:
+        """`point`, with the gradient that it has when the intercepts follow the tail."""
+        if self.tail is None or self.tail.means is None:
+            return point
+        gradient = point.gradient - self.tail.means * point.gradient[-1]
+        return Point(point.coefficients, point.value, gradient)
 
     def step(self, variables: Array) -> Array:
         """T v."""
@@ -141,7 +159,7 @@ class Coordinates:
             return own @ tail.shift[part]
         return np.bincount(tail.outputs[part], own * tail.shift[part], width)
 
-    def gradient(self, slope: Array, variables: Array) -> Array:
+    def _gradient(self, slope: Array, variables: Array) -> Array:
         """Tᵀ g. Centring leaves `slope` as it is, since it sums to zero wherever W does."""
         head, tail, result = self.head, self.tail, np.empty(self.size)
         of_head = slope if self._is_all_head else slope[head.columns]

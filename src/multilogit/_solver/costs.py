@@ -37,29 +37,37 @@ def optimizer_share(problem: Problem, n_variables: int) -> float:
 
 
 def affordable_plan(
-    local: LocalModel, columns: Array, counts: Array, joins_classes: bool, budget: float
+    local: LocalModel, columns: Array, moving: Array | None, joins_classes: bool, budget: float
 ) -> Plan | None:
     """The plan that samples as many rows as `budget` iterations pay for.
 
-    `counts` has the number of `columns` that move for each output.
+    `moving` marks the coefficients of `columns` that move, unless all do.
     """
-    problem, n_variables = local.problem, int(counts.sum())
+    problem, n_outputs = local.problem, local.problem.shape[1]
+    counts = [len(columns)] * n_outputs if moving is None else moving.sum(axis=0).tolist()
+    n_variables = sum(counts)
     one_pass = pass_cost(problem)
     iteration = one_pass + tuning.ITERATION_COST + tuning.VARIABLE_COST * n_variables
-    size, count = (n_variables, 1) if joins_classes else (int(counts.max()), len(counts))
+    size, count = (n_variables, 1) if joins_classes else (max(counts), n_outputs)
     # Each iteration multiplies by the factors twice.
     if count * size**2 > min(tuning.LARGEST_FACTORS, iteration * (1 + budget / 10)):
         return None
-    by_entry = size * tuning.DENSE_PRODUCT_COST + tuning.FACTOR_ENTRY_COST
-    fixed = count * (size**2 * by_entry + tuning.FACTOR_COST)
+    fixed = sum(
+        each**2 * (each * tuning.DENSE_PRODUCT_COST + tuning.FACTOR_ENTRY_COST) + tuning.FACTOR_COST
+        for each in ([size] if joins_classes else counts)
+    )
+    if moving is not None:
+        fixed = tuning.WALL_FACTORS * fixed
+    fixed += problem.columns.has_uneven_rows * tuning.SPARSE_CALL_COST
+    if fixed > budget * iteration:
+        return None
 
-    n_products, copies, share = count, 1, size / max(len(columns), 1)
     if local.is_null:
-        n_products, size, share = 1, len(columns), 1.0
+        size, by_row = len(columns), problem.columns.outer_product_cost(columns, None, 1, 1)
     elif joins_classes:
-        copies, share = len(counts), 1.0
-    by_row, by_product = problem.columns.outer_product_costs(columns, copies * share)
-    by_row, fixed = n_products * by_row, fixed + n_products * by_product
+        by_row = problem.columns.outer_product_cost(columns, None, n_outputs, 1)
+    else:
+        by_row = problem.columns.outer_product_cost(columns, moving, 1, n_outputs)
     affordable = (budget * iteration - fixed) / by_row
     if affordable < min(tuning.LEAST_SAMPLE * size, problem.n_rows):
         return None

@@ -1,6 +1,6 @@
 """Build the coordinates for one round of L-BFGS from the curvature at its start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,32 +35,44 @@ class Preconditioner:
         return self.coordinates.step(-self.gradient)
 
 
-def precondition(
-    local: LocalModel, *, budget: float, damping: float, bend: float, goal: float
-) -> Preconditioner:
-    """The strongest preconditioner that costs at most `budget` iterations to build.
+@dataclass(frozen=True)
+class Advice:
+    # What the preconditioner may cost to build, in iterations.
+    budget: float
+    # The factor on the data's part of the tail's diagonal.
+    damping: float
+    # The part of L1's slope, over a coefficient's size, that the head takes for curvature.
+    bend: float
+    # The excess of F at which the fit could end, or 0 while that is known to be far off.
+    last_gain: float
 
-    `damping` is for the tail and `bend` for the head. `goal` is the excess of F that is wanted.
-    """
+
+def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
+    """The strongest preconditioner that the budget allows."""
     problem, point, penalty = local.problem, local.point, local.problem.penalty
-    face = penalty.face(point, lambda: local.diagonal, goal)
-    used = np.arange(problem.shape[0])
-    if face.walls:
-        used = (face.moving @ np.ones(problem.shape[1], bool)).nonzero()[0]
-    plan = _choose(local, face, used, budget)
+    face = penalty.face(point, lambda: local.diagonal, 0.0)
+    used = _used_columns(face)
+    plan = _choose(local, face, used, advice.budget)
+    is_whole = plan.joins_classes and plan.sample_size is None
+    if is_whole and face.walls and advice.last_gain:
+        # To speak for the optimum, Newton's step must know of all that it could wake.
+        face = penalty.face(point, lambda: local.diagonal, advice.last_gain)
+        plan = replace(plan, columns=(used := _used_columns(face)))
     has_factors = len(plan.columns) > problem.columns.has_intercept or plan.joins_classes
     face = face if plan.joins_classes else face.for_diagonal()
     gradient = face.gradient_at_origin(point)
     head = (
-        build_head(local, plan, face, gradient, bend) if has_factors else diagonal_head(local, plan)
+        build_head(local, plan, face, gradient, advice.bend)
+        if has_factors
+        else diagonal_head(local, plan)
     )
 
     tail = unknown = None
     if len(plan.columns) < len(used):
         moving = face.moving.copy()
         moving[plan.columns] = False
-        tail = build_tail(local, face, moving, damping)
-        head.factors /= damping**0.5  # or it would lag far behind a damped tail
+        tail = build_tail(local, face, moving, advice.damping)
+        head.factors /= advice.damping**0.5  # or it would lag far behind a damped tail
     if tail or not penalty.is_smooth:
         unknown, known = (
             np.ones(problem.shape, bool),
@@ -69,10 +81,9 @@ def precondition(
         known.put(head.slots, True)
         unknown[plan.columns] = ~known
     coordinates = Coordinates(problem, point.coefficients, head, tail, face)
-    is_whole = plan.joins_classes and plan.sample_size is None
     return Preconditioner(
         coordinates,
-        coordinates.gradient(gradient, np.zeros(head.size)),
+        coordinates.gradient_at_origin(point),
         plan,
         unknown,
         is_newton=is_whole and head.is_resolved and head.is_faithful,
@@ -80,27 +91,32 @@ def precondition(
     )
 
 
+def _used_columns(face: Face) -> Array:
+    if face.walls is None:
+        return np.arange(len(face.moving))
+    return (face.moving.astype(np.float32) @ np.ones(face.moving.shape[1], np.float32)).nonzero()[0]
+
+
 def _choose(local: LocalModel, face: Face, used: Array, budget: float) -> Plan:
     """A head of all the `used` columns if possible, else of the most curved."""
     problem, n_outputs = local.problem, local.problem.shape[1]
 
-    def counts(columns: Array) -> Array:
-        if face.walls is None:
-            return np.full(n_outputs, len(columns))
-        return face.moving[columns].sum(axis=0)
+    def moving(columns: Array) -> Array | None:
+        return face.walls and face.moving[columns]
 
     for joins_classes in (True, False) if len(used) else ():
-        if plan := affordable_plan(local, used, counts(used), joins_classes, budget):
+        if plan := affordable_plan(local, used, moving(used), joins_classes, budget):
             return plan
     totals = local.moments[0] @ np.full(n_outputs, 1 / n_outputs, local.dtype)
     ratio = totals / np.maximum(penalty_curvature(problem), np.finfo(np.float32).tiny)
     ratio[len(problem.columns.source) :] = np.inf
     curved = used[ratio[used] > tuning.CURVED]
     ranked = curved[np.argsort(-ratio[curved], kind="stable")]
-    while len(ranked) > 1:
+    # The tail is centred, so one column gains nothing from sharing a head with the intercept.
+    while len(ranked) > 1 + problem.columns.has_intercept:
         columns = np.sort(ranked)
         share = budget * tuning.PARTIAL_BUDGET
-        if plan := affordable_plan(local, columns, counts(columns), False, share):
+        if plan := affordable_plan(local, columns, moving(columns), False, share):
             return plan
         ranked = ranked[: len(ranked) // 2]
     return diagonal_plan(problem)

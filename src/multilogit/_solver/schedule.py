@@ -8,7 +8,10 @@ from math import inf, log
 import multilogit._tuning as tuning
 from multilogit._objective.problem import Problem
 from multilogit._solver.lbfgs import Round
-from multilogit._solver.preconditioner import Preconditioner
+from multilogit._solver.local import LocalModel
+from multilogit._solver.preconditioner import Advice, Preconditioner
+from multilogit._solver.solution import Goal
+from multilogit._solver.state import State, is_small
 
 # A first step whose line search failed was too long by about this much, and none is shorter than
 # the second figure.
@@ -17,28 +20,36 @@ _SHORTEST_STEP = 1e-12
 
 
 class Schedule:
-    def __init__(self, problem: Problem, is_small: bool) -> None:
-        self._problem, self._is_small = problem, is_small
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
         self._n_iterations = 0
         self._first_steps: dict[tuple[bool, bool], float] = {}
         # The best first step under a diagonal, which is small where correlations are strong.
         self._diagonal_step = self._worst_diagonal_step = 1.0
 
-    @property
-    def budget(self) -> float:
+    def advice(self, local: LocalModel, state: State, goal: Goal) -> Advice:
+        is_far = local.is_null or tuning.FAR < state.distance < inf
+        return Advice(
+            budget=self._budget(),
+            damping=self._damping(),
+            bend=min(max(state.distance, tuning.LEAST_BEND), tuning.L1_BEND),
+            last_gain=0 if is_far else goal.target * local.point.value,
+        )
+
+    def _budget(self) -> float:
         """What a preconditioner may cost, in iterations.
 
         It grows with the work spent and the ill-conditioning seen, so an easy problem never
         pays for a strong one, and a hard one always gets it in the end.
         """
-        if self._is_small:
+        if is_small(self._problem):
             return tuning.SMALL_BUDGET
         conditioned = tuning.FIRST_BUDGET / self._worst_diagonal_step**0.5
         growth = tuning.BUDGET_GROWTH * self._n_iterations
+        growth += 0 if self._problem.penalty.is_smooth else tuning.CORNER_BUDGET
         return min(conditioned, tuning.CONDITIONED_BUDGET) + growth
 
-    @property
-    def damping(self) -> float:
+    def _damping(self) -> float:
         if not (self._problem.penalty.is_smooth and self._problem.columns.has_uneven_rows):
             return tuning.DAMPING
         return min(max(tuning.DAMPING_BY_STEP * self._diagonal_step, tuning.LEAST_DAMPING), 1.0)

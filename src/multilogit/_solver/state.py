@@ -1,6 +1,6 @@
 """All that one round of a fit hands to the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 
 import numpy as np
@@ -9,6 +9,7 @@ from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
 from multilogit._solver.coordinates import centring
 from multilogit._solver.lbfgs import Round
+from multilogit._solver.preconditioner import Preconditioner
 from multilogit._typing import Array
 
 # Rows × coefficients up to which a fit is polished to rounding level, because that is nearly free.
@@ -39,6 +40,9 @@ class State:
     lowest_value: float = inf
     # The iteration and the value at which F came within `tol`.
     settled: tuple[int, float] | None = None
+    # Where the last round began, and how collinear it found the columns.
+    earlier: Array | None = None
+    inflation: float = 1.0
 
     @classmethod
     def first(cls, problem: Problem, start: Array | None) -> State:
@@ -58,7 +62,9 @@ class State:
         point = evaluate_as(problem, exact, np.dtype(np.float64))
         return State(point, self.distance, n_iterations=self.n_iterations, settled=self.settled)
 
-    def after(self, round_: Round, distance: float, is_newton: bool, tol: float) -> State:
+    def after(
+        self, round_: Round, distance: float, preconditioner: Preconditioner, tol: float
+    ) -> State:
         point, n_iterations = round_.point, self.n_iterations + round_.n_iterations
         has_gained = round_.gain > np.finfo(point.coefficients.dtype).eps * point.value
         has_flattened = round_.first_decrement > 4 * round_.decrement > _NO_DECREMENT * point.value
@@ -67,16 +73,18 @@ class State:
         settled = self.settled
         if not settled or point.value < settled[1] * (1 - tol):
             settled = (n_iterations, point.value) if distance <= tol else None
-        return replace(
-            self,
+        return State(
             point=point,
             distance=distance,
             # One iteration is too little history, unless no step could gain anything.
-            is_confirmed=not is_newton and (n_iterations > 1 or not round_.n_iterations),
+            is_confirmed=not preconditioner.is_newton
+            and (n_iterations > 1 or not round_.n_iterations),
             n_iterations=n_iterations,
             fruitless_rounds=0 if is_fruitful else self.fruitless_rounds + 1,
             lowest_value=min(self.lowest_value, point.value),
             settled=settled,
+            earlier=self.point.coefficients,
+            inflation=preconditioner.coordinates.head.inflation,
         )
 
     @property

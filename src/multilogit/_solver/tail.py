@@ -38,7 +38,11 @@ def build_tail(local: LocalModel, face: Face, moving: Array, damping: float) -> 
         floor = np.maximum(floor, penalty_curvature(problem)[columns], dtype=local.dtype)
         floor += face.bends().take(positions)
     scale = 1 / np.sqrt(spread * damping + floor)
-    return Tail(positions, scale, outputs, means * scale, rest)
+    if face.walls is None:
+        return Tail(positions, scale, outputs, means * scale, rest)
+    whole = np.zeros_like(local.floor)
+    whole.put(positions, means)
+    return Tail(positions, scale, outputs, np.zeros_like(scale), rest, whole)
 
 
 def _quiet_step(local: LocalModel, moving: Array, inverse_totals: Array) -> tuple[Array, Array]:

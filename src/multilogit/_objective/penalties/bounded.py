@@ -44,6 +44,11 @@ class Bounded(Lasso):
         np.putmask(down, point.coefficients <= lower, np.inf)
         return up, down
 
+    def _allowed_pulls(self, point: Point) -> Array:
+        up, down = self._rates(point)
+        is_allowed = np.where(point.gradient < 0, up, down) < np.inf
+        return np.abs(point.gradient) * (is_allowed & (point.coefficients == 0))
+
     def _limits(self, positions: Array, dtype: np.dtype) -> tuple[Array, Array]:
         lower, upper = self._bounds(dtype)
         return lower.take(positions), upper.take(positions)

@@ -30,6 +30,10 @@ class GroupLasso(Ridge):
     def corner_value(self, coefficients: Array) -> float:
         return float(self.l1[:, 0] @ self.sizes(coefficients)[:, 0])
 
+    def corner_curvature(self, coefficients: Array) -> Array | float:
+        radius = np.where((sizes := self.sizes(coefficients)) > 0, sizes, np.inf)
+        return self.l1 / radius * np.maximum(1 - (coefficients / radius) ** 2, 0)
+
     def slope(self, point: Point) -> Array:
         _, axes, rate = self._axes(point)
         is_used = point.coefficients.any(axis=1, keepdims=True) | (self.l1 == 0)
@@ -73,5 +77,5 @@ class GroupLasso(Ridge):
             diagonal_stretch=np.sqrt(1 + bend / along),
         )
 
-    def waking_pull(self, point: Point) -> float:
-        return float((self.sizes(point.gradient) / np.where(self.l1 > 0, self.l1, np.inf)).max())
+    def pulls(self, point: Point) -> Array:
+        return (self.sizes(point.gradient) / np.where(self.l1 > 0, self.l1, np.inf))[:, 0]

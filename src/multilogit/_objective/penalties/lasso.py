@@ -80,11 +80,13 @@ class Lasso(Ridge):
         pull = np.where(rises, l1, -l1)
         return Box(moving, walls, positions=positions, lower=lower, upper=upper, pull=pull)
 
-    def waking_pull(self, point: Point) -> float:
-        l1 = self.spread("l1", point.gradient.dtype)
-        up, down = self._rates(point)
-        pulls = np.maximum(-point.gradient * (up < np.inf), point.gradient * (down < np.inf))
-        return float((pulls * (point.coefficients == 0) / np.where(l1 > 0, l1, np.inf)).max())
+    def pulls(self, point: Point) -> Array:
+        # By class first, since NumPy is slow to reduce short rows.
+        strongest = np.ascontiguousarray(self._allowed_pulls(point).T).max(axis=0)
+        return strongest / np.where(self.l1 > 0, self.l1, np.inf)[:, 0]
+
+    def _allowed_pulls(self, point: Point) -> Array:
+        return np.abs(point.gradient)
 
     def least(self, point: Point) -> Point:
         """Shift each column across the classes to its smallest penalty.

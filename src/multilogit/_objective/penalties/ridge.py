@@ -1,7 +1,7 @@
 """The smooth part that every penalty has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -39,6 +39,10 @@ class Ridge:
     def scaled(self, factor: float) -> Self:
         return replace(self, l1=self.l1 * factor, l2=self.l2 * factor)
 
+    def narrowed(self, columns: Array) -> Self:
+        by_column = (f.name for f in fields(self) if isinstance(getattr(self, f.name), np.ndarray))
+        return replace(self, **{name: getattr(self, name)[columns] for name in by_column})
+
     @cached_property
     def is_absent(self) -> Array:
         """The columns that are not penalized, the intercept's included."""
@@ -60,13 +64,17 @@ class Ridge:
         """Where to look next. It has the coefficients that a step of this `gain` could wake."""
         return Face(np.ones(point.gradient.shape, bool))
 
+    def corner_curvature(self, coefficients: Array) -> Array | float:
+        """The corner's part of the Hessian's diagonal, where it is smooth."""
+        return 0.0
+
     def sizes(self, coefficients: Array) -> Array:
         """How far each coefficient is from the corner at zero; it broadcasts to their shape."""
         return np.abs(coefficients)
 
-    def waking_pull(self, point: Point) -> float:
-        """The factor on `l1` at which the first zero of `point` would start to move."""
-        return 0.0
+    def pulls(self, point: Point) -> Array:
+        """For each column that is zero, the factor on `l1` below which it would start to move."""
+        return np.zeros(len(self.l1))
 
     def least(self, point: Point) -> Point:
         """`point`, moved to a lower penalty in ways that change no probability."""

@@ -1,0 +1,37 @@
+"""What a fit is asked for, and what comes of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from multilogit._typing import Array
+
+# Given the distance and the coefficients after each iteration; returns True to stop the fit.
+type Report = Callable[[float, Array], bool | None]
+
+
+@dataclass(frozen=True)
+class Goal:
+    tol: float
+    target: float  # the distance aimed for, which is at most `tol`
+    max_iter: int
+    report: Report | None = None
+
+
+class Outcome(Enum):
+    CONVERGED = auto()
+    OUT_OF_ITERATIONS = auto()
+    STALLED = auto()
+    SEPARATED = auto()
+    STOPPED = auto()
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Array
+    value: float
+    outcome: Outcome
+    suboptimality: float
+    n_iterations: int
+    # If separated, the working columns that run away, the fastest first.
+    separating: Array | None = None
