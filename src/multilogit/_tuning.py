@@ -80,7 +80,7 @@ QUIET_SHARE = 0.5
 # Most directions are flatter than the diagonal, so its data's part is scaled down: by the first
 # figure, or where long rows inflate it, by the last best first step times the second, to the third.
 DAMPING = 0.5
-DAMPING_BY_STEP = 5.0
+DAMPING_BY_STEP = 2.0
 LEAST_DAMPING = 0.03
 # The most and least that L1's slope, over the size of the coefficient, is lent to it as curvature.
 L1_BEND = 0.3
@@ -92,14 +92,15 @@ WALL_ATTEMPTS = 8
 
 # Rounds
 
-# The curvature changes fastest at first, so that round is short. Then come the least lengths
-# for a head of all the columns, and for a diagonal.
-FIRST_LENGTH = 3
-HEAD_LENGTH = 4
-DIAGONAL_LENGTH = 8
+# The length of the first round, which is short since the curvature changes fastest then, and the
+# least of the others: for a head of all the columns, and for a diagonal.
+HEAD_LENGTHS = 3, 4
+DIAGONAL_LENGTHS = 5, 8
 # Correlations that a preconditioner misses are learned only within a round, so those rounds last
 # this part of the iterations so far.
 LENGTH_GROWTH = 0.3
+# Besides its price, a fresh round takes this many iterations to do better than the last.
+RESTART_ITERATIONS = 0
 # A round that is about to arrive may go on to this many times its length.
 LONGEST_ROUND = 2
 # The part of the distance that a round is expected to leave, which its precision must resolve.
@@ -115,10 +116,10 @@ EXHAUSTED = 1e-3
 # The iterations over which the pace of a round is judged.
 PACE_WINDOW = 5
 # L-BFGS's memory, by the least cost of SciPy's step relative to a pass.
-MEMORY_BY_SHARE = ((1.4, 5), (0.2, 7), (0.0, 20))
+MEMORY_BY_SHARE = ((1.4, 2), (0.5, 3), (0.2, 7), (0.0, 20))
 # From this many variables, the memory is cut to save space.
 MANY_VARIABLES = 2**21
-LEAST_MEMORY = 3
+LEAST_MEMORY = 2
 
 # Screening
 

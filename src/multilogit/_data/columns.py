@@ -78,7 +78,7 @@ class Columns:
         return min(as_dense + len(columns) * tuning.COPY_COST, as_sparse)
 
     def narrowed(self, kept: Array) -> Columns:
-        """With only these working columns, for the solver: they no longer lead back to the user's."""
+        """Only these working columns, for the solver: they no longer lead back to the user's."""
         features = kept[: len(kept) - self.has_intercept]
         by_feature = "source", "offset", "scale", "span", "penalty_scale"
         fields = {name: getattr(self, name)[features] for name in by_feature}

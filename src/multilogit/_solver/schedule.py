@@ -60,13 +60,12 @@ class Schedule:
 
     def length(self, preconditioner: Preconditioner) -> int:
         """The iterations after which a fresh preconditioner is usually worth its price."""
+        first, least = tuning.DIAGONAL_LENGTHS if preconditioner.has_tail else tuning.HEAD_LENGTHS
         if not self._n_iterations:
-            return tuning.FIRST_LENGTH
-        least = max(tuning.HEAD_LENGTH, preconditioner.plan.price)
+            return first
         if preconditioner.has_tail:
-            least = tuning.DIAGONAL_LENGTH
-        misses_some = preconditioner.has_tail
-        return int(max(least, tuning.LENGTH_GROWTH * self._n_iterations * misses_some))
+            return max(least, int(tuning.LENGTH_GROWTH * self._n_iterations))
+        return max(least, int(preconditioner.plan.price))
 
     def is_spent(
         self, round_: Round, preconditioner: Preconditioner, trends: list[float], goal: float
@@ -75,8 +74,9 @@ class Schedule:
         promised = min(round_.first_decrement, 10 * round_.gain)
         if preconditioner.is_partial and round_.decrement < tuning.EXHAUSTED * promised:
             return True  # what is left lies outside this round's variables
+        restart = preconditioner.plan.price + tuning.RESTART_ITERATIONS
         is_due = round_.n_iterations >= self.length(preconditioner)
-        return is_due and _iterations_left(trends, goal) > preconditioner.plan.price
+        return is_due and _iterations_left(trends, goal) > restart
 
     def learn(self, round_: Round, preconditioner: Preconditioner) -> None:
         self._n_iterations += round_.n_iterations
