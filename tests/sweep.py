@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 import numpy as np
 from joblib import Parallel, delayed
-from random_problems import FAMILIES, OPTIONS, PENALTIES, varied_case
+from random_problems import FAMILIES, OPTIONS, PENALTIES, Case, varied_case
 from reference import ReferenceFailed, distance_from_optimum
 from separation import has_finite_optimum
 
@@ -35,17 +35,22 @@ def limited_to(strongest):
     """Deny small problems the preconditioners that large ones can't afford."""
     affordable = preconditioner.affordable_plan
 
-    def restricted(local, columns, counts, joins_classes, budget):
+    def restricted(local, columns, moving, joins_classes, budget):
         allowed = strongest == "whole" or (strongest == "blocks" and not joins_classes)
-        return affordable(local, columns, counts, joins_classes, budget) if allowed else None
+        return affordable(local, columns, moving, joins_classes, budget) if allowed else None
 
     return patch.object(preconditioner, "affordable_plan", restricted)
 
 
-def judge(case, strongest="whole", **parameters):
-    """The fit's distance from the optimum, and its warnings."""
-    model, messages = _fit(case, strongest, **parameters)
-    return distance_from_optimum(model, case), messages
+def assert_within_tol(case, **parameters):
+    model = case.fit(SoftmaxRegression(**case.parameters, **parameters))
+    assert distance_from_optimum(model, case) <= model.tol
+    assert 0 <= model.suboptimality_ <= model.tol
+    return model
+
+
+def plain_case(X, y, is_sparse=False, **parameters):
+    return Case(X, y, np.ones(len(y)), parameters, is_sparse)
 
 
 def verdict(case, strongest="whole", **parameters):
@@ -82,6 +87,8 @@ def _fit(case, strongest, **parameters):
 def _judge_seed(seed, arguments):
     rng = np.random.default_rng([seed, 2])
     kind = [str(rng.choice(c)) for c in (arguments.family, arguments.penalty, arguments.options)]
+    if kind[1] == "grouped":  # which is refused with bounds
+        kind[2] = kind[2].replace("bounds", "plain")
     case = varied_case(seed, kind[0], kind[1], kind[2].split("+"))
     limit = {} if arguments.strongest == "whole" else {"max_iter": 500}
     name, evidence = verdict(case, arguments.strongest, **limit)

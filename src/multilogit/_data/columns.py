@@ -75,7 +75,7 @@ class Columns:
         fill = self.fill[columns]
         entries = np.full(count, copies * fill.sum()) if subsets is None else fill @ subsets
         as_sparse = float(entries @ (entries + tuning.SPARSE_ENTRY_PAIRS)) * tuning.SPARSE_PAIR_COST
-        return min(as_dense + len(columns) * tuning.COPY_COST, as_sparse)
+        return min(as_dense + len(columns) * tuning.COPY_COST, as_sparse + tuning.COPY_COST)
 
     def narrowed(self, kept: Array) -> Columns:
         """Only these working columns, for the solver: they no longer lead back to the user's."""

@@ -1,0 +1,108 @@
+"""The solver against optima that it had no part in computing."""
+
+import numpy as np
+import pytest
+from random_problems import random_case, varied_case
+from reference import distance_from_optimum
+from scipy import sparse
+from scipy.special import entr
+from separation import has_finite_optimum
+from sweep import assert_within_tol, plain_case, verdict
+
+from multilogit import SoftmaxRegression
+
+
+@pytest.mark.parametrize("seed", [*range(120), 141, 161, 359, 660])
+def test_random_problems_reach_the_optimum_without_warning(seed):
+    assert_within_tol(random_case(seed))
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1.0])
+@pytest.mark.parametrize("seed", [*range(25), 27, 53, 133, 134, 138, 923, 948, 1715, 1923])
+def test_random_sparse_models_reach_the_optimum(seed, l1_ratio):
+    assert_within_tol(random_case(seed, l1_ratio=l1_ratio))
+
+
+@pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-9, 1e-12])
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_other_tolerances_hold(seed, tol):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3000, 12)) @ rng.normal(size=(12, 12)) + 50
+    y = (X[:, :4] + 3 * rng.gumbel(size=(3000, 4))).argmax(axis=1)
+    assert_within_tol(plain_case(X, y), tol=tol)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5, 70])
+def test_counts_with_a_few_huge_documents(n_classes, objective):
+    """This takes the rehearsal on shortened rows, the quiet variable and, at 70, several chunks."""
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % n_classes
+    rates = 3 / np.arange(2, 5002) * rng.lognormal(size=(n_classes, 5000))
+    X = sparse.csr_array(rng.poisson(rates[y] * np.r_[[3000, 500], np.ones(598)][:, None]))
+    model = SoftmaxRegression(tol=1e-13).fit(X, y)
+    # Weak duality: any residuals that sum to zero by class give a lower bound on the optimum.
+    p = model.predict_proba(X)
+    pull = X.T @ (p - np.eye(n_classes)[y])[:, -len(model.coef_) :]
+    lower_bound = entr(p).sum() - (pull**2).sum() / 2
+    assert objective(SoftmaxRegression().fit(X, y), X, y) == pytest.approx(lower_bound, rel=1e-6)
+
+
+@pytest.mark.parametrize("sentinel", [1e5, 99_999_999, 1e12, 1e20])
+def test_one_huge_value_does_not_hide_its_column(sentinel):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    y = (2 * X + rng.gumbel(size=X.shape)).argmax(axis=1)
+    expected = SoftmaxRegression().fit(X[1:], y[1:]).coef_
+    X[0, 0], y[0] = sentinel, 0
+    np.testing.assert_allclose(SoftmaxRegression().fit(X, y).coef_, expected, atol=0.01)
+
+
+def test_heavy_tailed_tall_table():
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(1.2, size=(40_000, 4))
+    logits = np.clip(X, -5, 5) * 3 + [0, 0, -3, -12]
+    assert_within_tol(plain_case(X, (logits + rng.gumbel(size=X.shape)).argmax(axis=1)))
+
+
+def test_collinear_columns_without_penalty_still_have_an_optimal_value():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(2000, 2)), np.eye(3)[rng.integers(3, size=2000)]]
+    y = (X[:, :3] + rng.gumbel(size=(2000, 3))).argmax(axis=1)
+    assert_within_tol(plain_case(X, y, C=np.inf))
+
+
+@pytest.mark.parametrize("family", ["tall", "float32", "one-hot", "huge-cell"])
+@pytest.mark.parametrize("penalty", ["ridge", "none", "lasso"])
+@pytest.mark.parametrize("seed", range(3))
+def test_other_families_are_right_or_rightly_warned(seed, penalty, family):
+    case = varied_case(seed, family, penalty)
+    assert verdict(case)[0] == ("right" if has_finite_optimum(case) else "rightly warned")
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize(("seed", "n_levels"), [(100, 200), (1, 120), (2, 250)])
+def test_a_sample_that_misses_levels_neither_ends_nor_slows_a_fit(seed, n_levels, is_sparse):
+    rng = np.random.default_rng(seed)
+    X = np.c_[
+        np.eye(n_levels)[rng.integers(n_levels, size=40_000), 1:], rng.normal(size=(40_000, 2))
+    ]
+    logits = X @ rng.normal(scale=0.3, size=(n_levels + 1, 5))
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    rows = sparse.csr_array(X)
+    model = SoftmaxRegression(C=np.inf).fit(rows if is_sparse else X, y)
+    assert distance_from_optimum(model, plain_case(rows, y, True, C=np.inf)) <= model.tol
+    assert model.n_iter_[0] < 50
+
+
+@pytest.mark.parametrize("options", [{}, {"grouped": True}, {"bounds": (0, np.inf)}], ids=str)
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_column_that_is_silent_at_first_is_screened_back_in(is_sparse, options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 500)) * (rng.random((300, 500)) < 0.1)
+    signal, X[:, 1] = rng.normal(size=(2, 300))
+    y = np.digitize(signal, [-0.4, 0.4])
+    X[:, 1] -= np.eye(3)[y] @ [X[y == k, 1].mean() for k in range(3)]  # no pull at the start
+    X[:, 0] = signal - X[:, 1]
+    model = assert_within_tol(plain_case(X, y, is_sparse, C=0.1, l1_ratio=1.0, **options))
+    assert model.coef_[:, 1].any()
+    assert np.count_nonzero(model.coef_.any(axis=0)) < 50
