@@ -6,7 +6,7 @@ They were set on the benchmarks. Sizes are in entries of an array unless they sa
 # Rows
 
 # Less work than this, in multiplications, is not worth a thread of its own.
-SHARD_WORK = 6_000_000
+SHARD_WORK = 15_000_000
 # A block's logits, and a dense block's features, stay in the cache.
 BLOCK_LOGITS = 2**17
 BLOCK_ENTRIES = 2**20
@@ -42,10 +42,11 @@ SPARSE_ENTRY_PAIRS = 3.0  # preparing an entry for that costs as much as this ma
 COPY_COST = 1.5  # gathering and scaling one entry
 SOFTMAX_COST = 3.0  # for each logit
 ROW_OVERHEAD = 6  # a product or a softmax costs as much as if there were this many more classes
-VARIABLE_COST = 80.0  # SciPy's step, for each variable; doubled, since one core does it all
+VARIABLE_COST = 20.0  # the change of variables and SciPy's step, for each coefficient
 ITERATION_COST = 100_000.0  # Python's share of an iteration
 FACTOR_COST = 40_000.0  # Python's share of one factorization
 SPARSE_CALL_COST = 300_000.0  # Python's share of one product between sparse matrices
+SPARSE_PART_PASSES = 1.5  # taking rows and columns out of a sparse matrix, in passes
 FACTOR_ENTRY_COST = 10.0  # scaling and copying one entry of a factor
 WALL_FACTORS = 2.0  # finding the walls that a step meets takes about a second factorization
 
@@ -64,7 +65,7 @@ PARTIAL_BUDGET = 1 / 8
 LARGEST_FACTORS = 2**26
 # Rows to sample for each of a factor's coefficients: at least, and for each iteration of budget.
 LEAST_SAMPLE = 3
-SAMPLE_BY_BUDGET = 6
+SAMPLE_BY_BUDGET = 5
 # A column whose curvature is this many times its penalty's deserves a place in a partial head.
 CURVED = 1000.0
 # A sample that claims a direction this much flatter than the diagonal is checked on all the rows.
@@ -75,8 +76,8 @@ MISSED_LEVERAGE = 20.0
 # nor may a row's worth of such coefficients have more than the second figure between them.
 QUIET = 0.1
 QUIET_ROW = 3.0
-# Sharing a variable pays where SciPy's step would cost this part of a pass.
-QUIET_SHARE = 0.5
+# More classes leave more coefficients quiet. Sharing pays from this many coefficients × outputs.
+QUIET_WORK = 3e6
 # Most directions are flatter than the diagonal, so its data's part is scaled down: by the first
 # figure, or where long rows inflate it, by the last best first step times the second, to the third.
 DAMPING = 0.5
@@ -95,14 +96,16 @@ WALL_ATTEMPTS = 8
 # The length of the first round, which is short since the curvature changes fastest then, and the
 # least of the others: for a head of all the columns, and for a diagonal.
 HEAD_LENGTHS = 3, 4
-DIAGONAL_LENGTHS = 5, 8
+DIAGONAL_LENGTHS = 5, 12
 # Correlations that a preconditioner misses are learned only within a round, so those rounds last
 # this part of the iterations so far.
 LENGTH_GROWTH = 0.3
 # Besides its price, a fresh round takes this many iterations to do better than the last.
-RESTART_ITERATIONS = 0
+RESTART_ITERATIONS = 3
+# The price of a diagonal, which is more the memory that L-BFGS loses than the pass that it takes.
+DIAGONAL_PRICE = 5.0
 # A round that is about to arrive may go on to this many times its length.
-LONGEST_ROUND = 2
+LONGEST_ROUND = 3
 # The part of the distance that a round is expected to leave, which its precision must resolve.
 ROUND_PROGRESS = 0.01
 # Beyond this distance the next preconditioner will not be the last.
@@ -115,11 +118,14 @@ DIAGONAL_FIRST_STEP = 0.3
 EXHAUSTED = 1e-3
 # The iterations over which the pace of a round is judged.
 PACE_WINDOW = 5
-# L-BFGS's memory, by the least cost of SciPy's step relative to a pass.
-MEMORY_BY_SHARE = ((1.4, 2), (0.5, 3), (0.2, 7), (0.0, 20))
-# From this many variables, the memory is cut to save space.
-MANY_VARIABLES = 2**21
-LEAST_MEMORY = 2
+# L-BFGS's memory.
+MEMORY = 20
+# From this many variables, SciPy works in the span of the gradients. That has room for a round's
+# iterations and this many more trials, within this many entries, and at least this many vectors.
+FEW_VARIABLES = 1000
+SPARE_TRIALS = 8
+SPAN_ENTRIES = 2**24
+LEAST_SPAN = 10
 
 # Screening
 

@@ -61,6 +61,11 @@ class Columns:
         by_entry = tuning.DENSE_PRODUCT_COST if self.fill is None else tuning.SPARSE_PRODUCT_COST
         return by_entry * self.entries_per_row
 
+    def part_cost(self, one_pass: float) -> float:
+        """The modelled cost of taking some of the rows and columns, beyond copying them."""
+        is_dense = self.fill is None
+        return 0.0 if is_dense else tuning.SPARSE_CALL_COST + tuning.SPARSE_PART_PASSES * one_pass
+
     def outer_product_cost(
         self, columns: Array, subsets: Array | None, copies: int, count: int
     ) -> float:

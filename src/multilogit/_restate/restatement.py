@@ -20,7 +20,7 @@ from multilogit._tuning import MANY_COLUMNS
 from multilogit._typing import Array
 
 MOST_COEFFICIENTS = 2**29
-# SciPy indexes its workspace of at least 11 vectors with 32-bit integers.
+# A fit holds about twenty arrays of the size of its coefficients, which is 10 GiB at this limit.
 MOST_FITTED_COEFFICIENTS = 2**27
 # Squared coefficients times a stronger penalty than this could overflow.
 _STRONGEST = 1e200

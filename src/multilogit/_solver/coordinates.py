@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from multilogit._model import is_redundant
 from multilogit._objective.faces import Face
 from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
+from multilogit._solver.tail import Tail, by_output, column_totals
 from multilogit._tuning import FEW_COLUMNS
 from multilogit._typing import Array
 
@@ -62,28 +63,6 @@ def _transposed_matvec(matrices: Array, vectors: Array) -> Array:
     return vectors[:, None] @ matrices
 
 
-@dataclass
-class Tail:
-    """Coefficients with a variable each: `W.flat[positions]` moves by `scale * v`.
-
-    The intercept of class `outputs` moves by `-shift * v`, as if the column were centred. All
-    other coefficients share one last variable, which moves them along `rest`.
-    """
-
-    positions: Array
-    scale: Array
-    outputs: Array
-    shift: Array
-    rest: Array | None
-    # A face can cut a step short or stretch it, so there the intercepts follow what it leaves:
-    # each coefficient's move times its entry here, with no `shift`.
-    means: Array | None = None
-
-    @property
-    def size(self) -> int:
-        return len(self.scale) + (self.rest is not None)
-
-
 class Coordinates:
     """T Tᵀ approximates the inverse Hessian at `origin`. The head's variables come first.
 
@@ -93,88 +72,72 @@ class Coordinates:
     def __init__(
         self, problem: Problem, origin: Array, head: Head, tail: Tail | None, face: Face
     ) -> None:
-        self._problem, self._origin, self._face = problem, origin, face
-        self.head, self.tail = head, tail
+        self._chunks, self._evaluate = problem.chunks, problem.evaluate
+        self._origin, self._face, self.head, self.tail = origin, face, head, tail
         self.size = head.size + (tail.size if tail else 0)
-        self._is_centred = problem.penalty.is_centred
+        self._means = tail.means if tail and problem.columns.has_intercept else None
         self._is_all_head = len(head.columns) == len(origin)
-        self._centre_head = centring(self._is_centred[head.columns], origin.shape[1])
-        if tail is not None:
-            self._centre_last = centring(self._is_centred[-1:], origin.shape[1])
-            slices, width = problem.chunks.slices, origin.shape[1]
-            ends = tail.positions.searchsorted([0, *(each.stop * width for each in slices)])
-            self._parts = {each.start: slice(*ends[n : n + 2]) for n, each in enumerate(slices)}
-            self._centre = {each.start: centring(self._is_centred[each], width) for each in slices}
+        is_centred, width = problem.penalty.is_centred, origin.shape[1]
+        self._centre_head = centring(is_centred[head.columns], width)
+        if tail:
+            self._centre = {c.start: centring(is_centred[c], width) for c in self._chunks.slices}
 
     def evaluate(self, variables: Array) -> tuple[Point, Array]:
         """The point for these variables, and F's gradient by them."""
-        coefficients = self._coefficients(variables)
+        coefficients, origin = self._coefficients(variables), self._origin
         pullback = self._face.project(coefficients)
-        if self.tail and self.tail.means is not None:
-            moved = self.tail.means * (coefficients - self._origin)
-            coefficients[-1:] -= self._centre_last(np.ones((1, len(moved)), moved.dtype) @ moved)
-        point = self._problem.evaluate(coefficients)
+        if (means := self._means) is not None:
+            moves = self._chunks.map(
+                lambda c: column_totals(means[c] * (coefficients[c] - origin[c]))
+            )
+            move = total(moves)
+            coefficients[-1] -= move - move.sum() / len(move) if is_redundant(len(move)) else move
+        point = self._evaluate(coefficients)
         return point, self._gradient(pullback(self._followed(point)), variables)
 
     def gradient_at_origin(self, point: Point) -> Array:
         slope = self._face.gradient_at_origin(self._followed(point))
         return self._gradient(slope, np.zeros(self.head.size))
 
-    def _followed(self, point: Point) -> Point:
-        """`point`, with the gradient that it has when the intercepts follow the tail."""
-        if self.tail is None or self.tail.means is None:
-            return point
-        gradient = point.gradient - self.tail.means * point.gradient[-1]
-        return Point(point.coefficients, point.value, gradient)
-
     def step(self, variables: Array) -> Array:
         """T v."""
         return self._coefficients(variables) - self._origin
 
+    def _followed(self, point: Point) -> Point:
+        """`point`, with the gradient that it has when the intercepts follow the tail."""
+        if self._means is None:
+            return point
+        pull = by_output(self._means, point.gradient[-1])
+        return Point(point.coefficients, point.value, np.subtract(point.gradient, pull, out=pull))
+
     def _coefficients(self, variables: Array) -> Array:
-        head, origin = self.head, self._origin
+        head, tail, origin = self.head, self.tail, self._origin
         step = head.step(variables[: head.size], (len(head.columns), origin.shape[1]))
         if self._is_all_head:
             return origin + self._centre_head(step)
-        if self.tail is None:
-            result = origin.copy()
-        else:
-            result, own = np.empty_like(origin), variables[head.size :].astype(origin.dtype)
-            step[-1:] -= total(
-                self._problem.chunks.map(partial(self._move, self.tail, own, result))
-            )
+        result = origin.copy() if tail is None else np.empty_like(origin)
+
+        def move(chunk: slice) -> Array | float:
+            assert tail is not None
+            own, following = tail.step(variables[head.size :], chunk)
+            np.add(origin[chunk], self._centre[chunk.start](own), out=result[chunk])
+            return following
+
+        if tail:
+            step[-1:] -= total(self._chunks.map(move))
         result[head.columns] += self._centre_head(step)
         return result
 
-    def _move(self, tail: Tail, variables: Array, result: Array, chunk: slice) -> Array:
-        """Fill a chunk of `result`, and return how far the intercepts must follow."""
-        origin, part = self._origin[chunk], self._parts[chunk.start]
-        own, width = variables[part], origin.shape[1]
-        step = np.zeros_like(origin) if tail.rest is None else tail.rest[chunk] * variables[-1]
-        first = chunk.start * width
-        positions = tail.positions[part] - first if first else tail.positions[part]
-        step.reshape(-1)[positions] = own * tail.scale[part]
-        np.add(origin, self._centre[chunk.start](step), out=result[chunk])
-        if not is_redundant(width):
-            return own @ tail.shift[part]
-        return np.bincount(tail.outputs[part], own * tail.shift[part], width)
-
     def _gradient(self, slope: Array, variables: Array) -> Array:
         """Tᵀ g. Centring leaves `slope` as it is, since it sums to zero wherever W does."""
-        head, tail, result = self.head, self.tail, np.empty(self.size)
+        head, tail, result = self.head, self.tail, np.zeros(self.size, slope.dtype)
         of_head = slope if self._is_all_head else slope[head.columns]
         head.fill_gradient(of_head, variables[: head.size], result[: head.size])
-        if tail is None:
-            return result
-        entries, of_tail = slope.reshape(-1), result[head.size :]
-
-        def fill(chunk: slice) -> float:
-            part = self._parts[chunk.start]
-            own = entries.take(tail.positions[part]) * tail.scale[part]
-            np.subtract(own, slope[-1].take(tail.outputs[part]) * tail.shift[part], of_tail[part])
-            return 0.0 if tail.rest is None else float(np.vdot(slope[chunk], tail.rest[chunk]))
-
-        of_tail[len(tail.scale) :] = sum(self._problem.chunks.map(fill))
+        if tail:
+            shared = sum(
+                self._chunks.map(lambda c: tail.fill_gradient(slope, c, result[head.size :]))
+            )
+            result[-1] += shared
         return result
 
 

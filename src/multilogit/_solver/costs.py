@@ -31,11 +31,6 @@ def pass_cost(problem: Problem) -> float:
     return problem.n_rows * n_outputs * (2 * problem.columns.row_cost + tuning.SOFTMAX_COST)
 
 
-def optimizer_share(problem: Problem, n_variables: int) -> float:
-    """SciPy's own work in an iteration, relative to ours."""
-    return tuning.VARIABLE_COST * n_variables / (pass_cost(problem) + tuning.ITERATION_COST)
-
-
 def affordable_plan(
     local: LocalModel, columns: Array, moving: Array | None, joins_classes: bool, budget: float
 ) -> Plan | None:
@@ -58,7 +53,7 @@ def affordable_plan(
     )
     if moving is not None:
         fixed = tuning.WALL_FACTORS * fixed
-    fixed += problem.columns.has_uneven_rows * tuning.SPARSE_CALL_COST
+    fixed += problem.columns.part_cost(one_pass)
     if fixed > budget * iteration:
         return None
 
@@ -81,4 +76,6 @@ def affordable_plan(
 
 def diagonal_plan(problem: Problem) -> Plan:
     """The intercept, if there is one, is all the head."""
-    return Plan(np.arange(len(problem.columns.source), problem.shape[0]), False, None, 2)
+    return Plan(
+        np.arange(len(problem.columns.source), problem.shape[0]), False, None, tuning.DIAGONAL_PRICE
+    )

@@ -8,9 +8,9 @@ from scipy.optimize import OptimizeResult, minimize
 
 import multilogit._tuning as tuning
 from multilogit._objective.point import Point
-from multilogit._solver.costs import optimizer_share
 from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Preconditioner
+from multilogit._solver.span import Identity, Span
 from multilogit._typing import Array
 
 # The rounding error of F, in units in its last place, and how many times that a gain must be
@@ -24,6 +24,8 @@ _MOST_TRIALS = 30
 @dataclass(frozen=True, slots=True)
 class _Iterate:
     point: Point
+    decrement: float
+    # These two are in SciPy's own variables.
     gradient: Array
     variables: Array
     # The fall in F since the last accepted iterate.
@@ -38,17 +40,13 @@ class Round:
 
     def __init__(self, local: LocalModel, preconditioner: Preconditioner) -> None:
         self._local, self._coordinates = local, preconditioner.coordinates
-        gradient = preconditioner.gradient
-        self._accepted = _Iterate(local.point, gradient, np.zeros(len(gradient)), 0.0)
-        self.decrement = self.first_decrement = float(gradient @ gradient) / 2
+        self._first_gradient = gradient = preconditioner.gradient
+        self.point = local.point
+        self.decrement = self.first_decrement = _half_square(gradient)
         self.gain = 0.0
         self.n_iterations = 0
         # The best length that the first step could have had, in Newton steps; None if it failed.
         self.best_first_step: float | None = None
-
-    @property
-    def point(self) -> Point:
-        return self._accepted.point
 
     def run(
         self, length: int, first_step: float, should_stop: Callable[[float, float], bool]
@@ -59,6 +57,9 @@ class Round:
             return
         # SciPy's first step has length 1. In these units that is `first_step` Newton steps.
         unit = norm * first_step
+        self._span = self._make_span(length)
+        reduced = self._span.reduce(self._first_gradient)
+        self._accepted = _Iterate(self.point, self.decrement, reduced, np.zeros(len(reduced)), 0.0)
         trial = best_trial = self._accepted
         has_started = False
 
@@ -81,17 +82,17 @@ class Round:
             if not self.n_iterations:
                 self.best_first_step = self._best_length(trial) / norm
             best_trial = trial
-            if advance(trial):
+            if advance(trial) or self._span.is_full:
                 raise StopIteration
 
         def advance(iterate: _Iterate) -> bool:
             previous_decrement, self._accepted = self.decrement, iterate
             self.gain += iterate.gain
-            self.decrement = float(iterate.gradient @ iterate.gradient) / 2
+            self.point, self.decrement = iterate.point, iterate.decrement
             self.n_iterations += 1
             return should_stop(previous_decrement, iterate.gain)
 
-        memory = min(self._memory(), length)
+        memory = min(tuning.MEMORY, length)
         options = {"maxiter": length, "maxcor": memory, "ftol": 0, "gtol": 0, "maxls": _MOST_TRIALS}
         start = self._accepted.variables
         minimize(
@@ -101,11 +102,12 @@ class Round:
         if best_trial is not self._accepted and best_trial.gain > 0:
             advance(best_trial)
 
-    def _memory(self) -> int:
-        if self._coordinates.size > tuning.MANY_VARIABLES:
-            return tuning.LEAST_MEMORY
-        share = optimizer_share(self._local.problem, self._coordinates.size)
-        return next(memory for least, memory in tuning.MEMORY_BY_SHARE if share >= least)
+    def _make_span(self, length: int) -> Span | Identity:
+        size, dtype = self._coordinates.size, self._local.dtype
+        if size < tuning.FEW_VARIABLES:
+            return Identity(dtype)
+        most = max(tuning.SPAN_ENTRIES // size, tuning.LEAST_SPAN)
+        return Span(size, min(length + tuning.SPARE_TRIALS, most), dtype)
 
     def _best_length(self, first: _Iterate) -> float:
         """Where the parabola through the first step's two slopes is lowest, up to 10 such steps."""
@@ -114,7 +116,8 @@ class Round:
         return descent**2 / max(bend, descent / 10, 1e-300) / (2 * self.decrement) ** 0.5
 
     def _evaluate(self, variables: Array) -> _Iterate:
-        last, (point, gradient) = self._accepted, self._coordinates.evaluate(variables)
+        point, whole = self._coordinates.evaluate(self._span.expand(variables))
+        last, gradient = self._accepted, self._span.reduce(whole)
         gain = last.point.value - point.value
         noise = _VALUE_ROUNDING * np.finfo(self._local.dtype).eps * last.point.value
         noise += 4 * self._local.rounding_excess**0.5
@@ -123,4 +126,8 @@ class Round:
             # and the trapezoid rule recovers it from them.
             integrated = float((last.gradient + gradient) @ (last.variables - variables)) / 2
             gain = integrated if abs(integrated - gain) <= noise else gain
-        return _Iterate(point, gradient, variables, gain)
+        return _Iterate(point, _half_square(whole), gradient, variables, gain)
+
+
+def _half_square(vector: Array) -> float:
+    return float(np.vdot(vector, vector)) / 2

@@ -10,7 +10,7 @@ from multilogit._solver.coordinates import Coordinates
 from multilogit._solver.costs import Plan, affordable_plan, diagonal_plan
 from multilogit._solver.head import build_head, diagonal_head
 from multilogit._solver.local import LocalModel
-from multilogit._solver.tail import build_tail, penalty_curvature
+from multilogit._solver.tail import LoudAndQuiet, build_tail, penalty_curvature
 from multilogit._typing import Array
 
 
@@ -87,7 +87,7 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
         plan,
         unknown,
         is_newton=is_whole and head.is_resolved and head.is_faithful,
-        is_partial=not penalty.is_smooth or (tail is not None and tail.rest is not None),
+        is_partial=not penalty.is_smooth or isinstance(tail, LoudAndQuiet),
     )
 
 

@@ -1,4 +1,9 @@
-"""The tail: the coefficients that are scaled by the Hessian's diagonal alone."""
+"""The tail: the coefficients that are scaled by the Hessian's diagonal alone.
+
+The intercepts follow each of its steps, as if the columns were centred for each class.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,50 +11,108 @@ import multilogit._tuning as tuning
 from multilogit._data.rows import total
 from multilogit._objective.faces import Face
 from multilogit._objective.problem import Problem
-from multilogit._solver.coordinates import Tail
-from multilogit._solver.costs import optimizer_share
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
 
 # A variance found by subtraction is rounding error below this many units in the last place.
 _CANCELLATION = 100
 
+type Tail = Diagonal | LoudAndQuiet
+
+
+@dataclass(frozen=True)
+class Diagonal:
+    """A variable for every coefficient, which it moves by `scale`; that is 0 outside the tail."""
+
+    scale: Array
+    # What the intercepts follow is the step that is left once the face has cut or stretched it.
+    means: Array
+
+    @property
+    def size(self) -> int:
+        return self.scale.size
+
+    def step(self, variables: Array, chunk: slice) -> tuple[Array, Array | float]:
+        """A chunk's step, and how far the intercepts must follow at once."""
+        return variables.reshape(self.scale.shape)[chunk] * self.scale[chunk], 0.0
+
+    def fill_gradient(self, slope: Array, chunk: slice, out: Array) -> float:
+        """Fill in a chunk's own variables, and return its part of any shared one's gradient."""
+        np.multiply(slope[chunk], self.scale[chunk], out=out.reshape(slope.shape)[chunk])
+        return 0.0
+
+
+@dataclass(frozen=True)
+class LoudAndQuiet:
+    """`W.flat[positions]` moves by `scale * v`, and the intercept of `outputs` by `-shift * v`.
+
+    All the other coefficients share one last variable, which moves them along `rest`.
+    """
+
+    positions: Array
+    scale: Array
+    outputs: Array
+    shift: Array
+    rest: Array
+    means = None
+
+    @property
+    def size(self) -> int:
+        return len(self.scale) + 1
+
+    def _part(self, chunk: slice) -> slice:
+        width = self.rest.shape[1]
+        return slice(*self.positions.searchsorted((chunk.start * width, chunk.stop * width)))
+
+    def step(self, variables: Array, chunk: slice) -> tuple[Array, Array | float]:
+        part, step = self._part(chunk), self.rest[chunk] * variables[-1]
+        own, width = variables[part], step.shape[1]
+        step.reshape(-1)[self.positions[part] - chunk.start * width] = own * self.scale[part]
+        return step, np.bincount(self.outputs[part], own * self.shift[part], width)
+
+    def fill_gradient(self, slope: Array, chunk: slice, out: Array) -> float:
+        part = self._part(chunk)
+        own = slope.take(self.positions[part]) * self.scale[part]
+        np.subtract(own, slope[-1].take(self.outputs[part]) * self.shift[part], out=out[part])
+        return float(np.vdot(slope[chunk], self.rest[chunk]))
+
 
 def build_tail(local: LocalModel, face: Face, moving: Array, damping: float) -> Tail:
     """The tail for the `moving` coefficients. `damping` scales the data's part of the diagonal."""
-    problem, (squares, sums) = local.problem, local.moments
+    problem, (squares, sums), floor = local.problem, local.moments, local.floor
     inverse_totals = np.zeros_like(sums[-1])
     if problem.columns.has_intercept:
-        inverse_totals = 1 / (sums[-1] + local.floor[-1])
+        inverse_totals = 1 / (sums[-1] + floor[-1])
 
-    rest = None
-    if face.walls is None and optimizer_share(problem, moving.size) > tuning.QUIET_SHARE:
-        rest, moving = _quiet_step(local, moving, inverse_totals)
+    def scales(squares: Array, sums: Array, means: Array, floor: Array) -> Array:
+        noise = squares * (_CANCELLATION * np.finfo(local.dtype).eps)
+        return (np.maximum(squares - means * sums, noise) * damping + floor) ** -0.5
 
-    positions = moving.reshape(-1).nonzero()[0]
-    columns = positions // moving.shape[1]
-    outputs = positions - columns * moving.shape[1]
-    squares, sums, floor = (each.take(positions) for each in (squares, sums, local.floor))
-    means = sums * inverse_totals.take(outputs)
-    spread = np.maximum(
-        squares - means * sums, squares * (_CANCELLATION * np.finfo(local.dtype).eps)
-    )
+    if face.walls is None and moving.size * moving.shape[1] > tuning.QUIET_WORK:
+        rest, loud = _quiet_step(local, moving, inverse_totals)
+        positions = loud.reshape(-1).nonzero()[0]
+        outputs = positions % loud.shape[1]
+        squares, sums, floor = (each.take(positions) for each in (squares, sums, floor))
+        means = sums * inverse_totals.take(outputs)
+        scale = scales(squares, sums, means, floor)
+        return LoudAndQuiet(positions, scale, outputs, means * scale, rest)
     if face.walls is not None:
-        floor = np.maximum(floor, penalty_curvature(problem)[columns], dtype=local.dtype)
-        floor += face.bends().take(positions)
-    scale = 1 / np.sqrt(spread * damping + floor)
-    if face.walls is None:
-        return Tail(positions, scale, outputs, means * scale, rest)
-    whole = np.zeros_like(local.floor)
-    whole.put(positions, means)
-    return Tail(positions, scale, outputs, np.zeros_like(scale), rest, whole)
+        floor = np.maximum(floor, penalty_curvature(problem)[:, None], dtype=local.dtype)
+        floor += face.bends()
+    means = by_output(sums, inverse_totals) * moving
+    return Diagonal(scales(squares, sums, means, floor) * moving, means)
+
+
+def by_output(values: Array, factors: Array) -> Array:
+    """`values * factors`. Broadcasting over short rows is slower than a matrix product."""
+    return values @ np.diag(factors) if 1 < len(factors) < tuning.FEW_COLUMNS else values * factors
 
 
 def _quiet_step(local: LocalModel, moving: Array, inverse_totals: Array) -> tuple[Array, Array]:
     """One direction for all the quiet coefficients, and the others that are `moving`.
 
     On text, most words say nothing about most classes, and feel only the penalty. One Newton step
-    for all of those is nearly exact, and spares SciPy most of its work.
+    for all of those is nearly exact, and leaves far fewer variables.
     """
     problem, (squares, sums), diagonal = local.problem, local.moments, local.diagonal
     l2 = problem.penalty.spread("l2", local.dtype)
@@ -66,12 +129,17 @@ def _quiet_step(local: LocalModel, moving: Array, inverse_totals: Array) -> tupl
         quiet &= moving[chunk]
         np.greater(moving[chunk], quiet, out=loud[chunk])
         own = np.multiply(slope / diagonal[chunk], quiet, out=step[chunk])
-        return float(np.vdot(own, slope)), np.ones(len(own), own.dtype) @ (own * sums[chunk])
+        return float(np.vdot(own, slope)), column_totals(own * sums[chunk])
 
     squared_length, pull = total(problem.chunks.map(fill))
     step[-1] -= pull * inverse_totals
     step /= max(squared_length, float(np.finfo(local.dtype).tiny)) ** 0.5
     return step, loud
+
+
+def column_totals(values: Array) -> Array:
+    """`values.sum(axis=0)`, which NumPy is slow at for short rows."""
+    return np.ones(len(values), values.dtype) @ values
 
 
 def penalty_curvature(problem: Problem) -> Array:
