@@ -62,8 +62,10 @@ def test_reference_has_every_public_name(module):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_reference_has_every_parameter_and_its_default(estimator):
-    rows = dict(
-        re.findall(r"^\| `(\w+)` \| `([^`]*)` \|", text(ROOT / "docs/api.md"), re.MULTILINE)
-    )
+    reference = text(ROOT / "docs/api.md")
+    # The search's table overrides the one before it, and the plain estimator's knows of no other.
+    if estimator is multilogit.SoftmaxRegression:
+        reference = reference.partition("### `SoftmaxRegressionCV`")[0]
+    rows = dict(re.findall(r"^\| `(\w+)` \| `([^`]*)` \|", reference, re.MULTILINE))
     for name, parameter in inspect.signature(estimator).parameters.items():
         assert eval(rows[name]) == parameter.default
