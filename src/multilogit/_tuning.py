@@ -58,8 +58,6 @@ FIRST_BUDGET = 3.0
 CONDITIONED_BUDGET = 21.0
 BUDGET_GROWTH = 0.25
 SMALL_BUDGET = 100.0
-# Finding which coefficients are zero takes many rounds, so a penalty with corners adds this.
-CORNER_BUDGET = 0.0
 # Some of the columns help much less than all of them, so they get this part of the budget.
 PARTIAL_BUDGET = 1 / 8
 LARGEST_FACTORS = 2**26

@@ -25,7 +25,7 @@ from multilogit._data.threads import Threads
 @pytest.fixture(scope="module")
 def large(make_data):
     """Enough work for a fit to share it among threads."""
-    return make_data(15_000, 40, 8)
+    return make_data(30_000, 40, 8)
 
 
 @pytest.fixture(autouse=True)

@@ -120,20 +120,27 @@ def _factorize(
     if walls is None or lent is None:
         return _Factor(slots, whitening)
     met, is_faithful = resting_walls(whitening.factor, gradient[slots], walls)
-    free, landing = np.arange(len(slots)), None
-    if len(met):
-        members, step = walls.members[met], np.zeros(len(slots), hessian.dtype)
-        step[members] = -_OVERSHOOT * walls.room[met, None] * walls.normals[met]
-        free = np.delete(free, members.reshape(-1))
-        rows = hessian.take(free, axis=0)
-        whitening = (
-            whiten(rows.take(free, axis=1)) if len(free) else Whitening(rows[:, :0], 1, True)
-        )
-        if step.any():
-            step[free] = -(whitening.factor @ (rows @ step @ whitening.factor))
-            landing = slots, step
-    is_lent = (lent[slots[free]] @ np.square(whitening.factor) > NEGLIGIBLE).any()
-    return _Factor(slots[free], whitening, landing, is_faithful and not is_lent)
+    free, rest, step = _held_at(walls[met], hessian, whitening)
+    if step.any() and step @ gradient[slots] >= 0:
+        # A group goes to zero and not just to its wall. Where that is uphill, it must be free.
+        free, rest, step = _held_at(walls[met[walls.room[met] == 0]], hessian, whitening)
+        is_faithful = False
+    is_lent = (lent[slots[free]] @ np.square(rest.factor) > NEGLIGIBLE).any()
+    landing = (slots, step) if step.any() else None
+    return _Factor(slots[free], rest, landing, is_faithful and not is_lent)
+
+
+def _held_at(walls: Walls, hessian: Array, whole: Whitening) -> tuple[Array, Whitening, Array]:
+    """The coefficients that `walls` leave free, their whitening, and the step to the walls."""
+    free, step = np.arange(len(hessian)), np.zeros(len(hessian), hessian.dtype)
+    if not len(walls.room):
+        return free, whole, step
+    step[walls.members] = -_OVERSHOOT * walls.room[:, None] * walls.normals
+    free = np.delete(free, walls.members.reshape(-1))
+    rows = hessian.take(free, axis=0)
+    rest = whiten(rows.take(free, axis=1)) if len(free) else Whitening(rows[:, :0], 1, True)
+    step[free] = -(rest.factor @ (rows @ step @ rest.factor))
+    return free, rest, step
 
 
 def _assemble(columns: Array, factors: list[_Factor], gradient: Array) -> Head:

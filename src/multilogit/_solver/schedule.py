@@ -46,7 +46,6 @@ class Schedule:
             return tuning.SMALL_BUDGET
         conditioned = tuning.FIRST_BUDGET / self._worst_diagonal_step**0.5
         growth = tuning.BUDGET_GROWTH * self._n_iterations
-        growth += 0 if self._problem.penalty.is_smooth else tuning.CORNER_BUDGET
         return min(conditioned, tuning.CONDITIONED_BUDGET) + growth
 
     def _damping(self) -> float:

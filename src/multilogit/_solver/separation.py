@@ -56,10 +56,11 @@ def find_separation(local: LocalModel, steps: Iterable[Array]) -> Separation | N
         if moves.sum(axis=0).max() < _RUNAWAY or not step.any():
             continue
         n_narrowed, obstacles, runaway, gain = problem.rows.sum(_verdicts, W, step.astype(W.dtype))
-        if runaway > max(abs(gain) / 2, obstacles / _OVERLOOKED):
+        exhausted = _EXHAUSTED * local.point.value  # any less gain than this is rounding error
+        if runaway > max((abs(gain) - exhausted) / 2, obstacles / _OVERLOOKED):
             speeds = np.ptp(to_classes(step, axis=1), axis=1) * reach[:, 0]
             columns = np.argsort(-speeds)[: np.count_nonzero(speeds > _RUNAWAY * speeds.max())]
-            found = Separation(columns, not n_narrowed or runaway < _EXHAUSTED * local.point.value)
+            found = Separation(columns, not n_narrowed or runaway < exhausted)
             if found.is_proven:
                 break
     return found
