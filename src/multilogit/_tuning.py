@@ -154,3 +154,10 @@ SAMPLED_SHARE = 1 / 8
 SAMPLED_OUTLIERS = 0.7
 SAMPLED_TOL = 1e-2
 SAMPLED_ITERATIONS = 200
+# Cells are wild if they pass the first figure, lie within the second factor of their column's
+# largest, and number at most the third.
+WILD_REACH = 1e4
+WILD_RANGE = 100
+WILD_CELLS = 30
+WILD_TOL = 1e-5
+WILD_ITERATIONS = 200

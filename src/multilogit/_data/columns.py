@@ -36,6 +36,8 @@ class Columns:
     fill: Array | None
     # Sparse rows that are longer are scaled down to this, which makes an easier problem.
     longest_row: float = np.inf
+    # Values beyond their column's limit are read as 0, likewise.
+    limit: Array | None = None
 
     @property
     def count(self) -> int:
@@ -88,7 +90,8 @@ class Columns:
         by_feature = "source", "offset", "scale", "span", "penalty_scale"
         fields = {name: getattr(self, name)[features] for name in by_feature}
         fill = None if self.fill is None else self.fill[kept]
-        return replace(self, reach=self.reach[kept], fill=fill, **fields)
+        limit = None if self.limit is None else self.limit[kept]
+        return replace(self, reach=self.reach[kept], fill=fill, limit=limit, **fields)
 
     @cached_property
     def is_rescaled(self) -> bool:
@@ -112,6 +115,9 @@ class Columns:
         else:
             np.subtract(X, self.offset, out=features, casting="same_kind")
         matrix[:, X.shape[1] :] = 1
+        if self.limit is not None:
+            for column in np.isfinite(self.limit).nonzero()[0]:
+                matrix[np.abs(matrix[:, column]) > self.limit[column], column] = 0
         return matrix
 
     def _load_sparse(self, X: Matrix, dtype: DTypeLike) -> Matrix:
@@ -126,6 +132,8 @@ class Columns:
         if self.longest_row < np.inf:
             lengths = np.sqrt(np.bincount(X.indices, features**2, n_rows))
             features *= (self.longest_row / np.maximum(lengths, self.longest_row))[X.indices]
+        if self.limit is not None:
+            features[np.abs(features) > self.limit[: X.shape[1]].repeat(np.diff(X.indptr))] = 0
         rows, ends = X.indices, X.indptr
         if self.has_intercept:
             rows = np.concatenate([rows, np.arange(n_rows, dtype=rows.dtype)])

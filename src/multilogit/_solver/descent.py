@@ -109,19 +109,20 @@ def _rehearsed(
     local: LocalModel, state: State, first: Round, preconditioner: Preconditioner, goal: Goal
 ) -> State | None:
     """The state after solving easier problems, if the `first` round calls for any."""
-    if state.distance < tuning.REHEARSAL_DISTANCE or local.dtype != np.float32:
-        return None
     start, n_iterations = state.point.coefficients, state.n_iterations
-    for stage in rehearsals(local.problem, preconditioner.plan, first.best_first_step or 0.0):
+    for stage in rehearsals(
+        local, preconditioner.plan, first.best_first_step or 0.0, state.distance
+    ):
         allowance = min((goal.max_iter - n_iterations) // 2, stage.max_iter)
         easier = Goal(stage.tol, stage.tol, allowance)
         solution = descend(stage.problem, start, easier)
-        start, n_iterations = solution.coefficients, n_iterations + solution.n_iterations
+        start = stage.finish(solution.coefficients)
+        n_iterations += solution.n_iterations
     if start is state.point.coefficients:
         return None
-    point = evaluate_as(local.problem, start, local.dtype)
+    point = evaluate_as(local.problem, start, np.result_type(start, local.dtype))
     best = point if point.value < state.point.value else state.point
-    return replace(state, point=best, n_iterations=n_iterations)
+    return replace(state, point=best, n_iterations=n_iterations, is_confirmed=False)
 
 
 def _needs_float64(

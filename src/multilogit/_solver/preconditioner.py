@@ -102,7 +102,7 @@ def _choose(local: LocalModel, face: Face, used: Array, budget: float) -> Plan:
     problem, n_outputs = local.problem, local.problem.shape[1]
 
     def moving(columns: Array) -> Array | None:
-        return face.walls and face.moving[columns]
+        return None if face.walls is None else face.moving[columns]
 
     for joins_classes in (True, False) if len(used) else ():
         if plan := affordable_plan(local, used, moving(used), joins_classes, budget):

@@ -5,7 +5,7 @@ only supply a start, so they can't make a fit wrong.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,19 +15,24 @@ from multilogit._data.rows import total
 from multilogit._data.shard import Shard
 from multilogit._objective.problem import Problem
 from multilogit._solver.costs import Plan
+from multilogit._solver.local import LocalModel
+from multilogit._solver.solution import Rehearsal
+from multilogit._solver.wild_cells import without_wild_cells
 from multilogit._typing import Array
 
 
-@dataclass
-class Rehearsal:
-    problem: Problem
-    tol: float
-    max_iter: int
-
-
-def rehearsals(problem: Problem, plan: Plan, first_step: float) -> Iterator[Rehearsal]:
+def rehearsals(
+    start: LocalModel, plan: Plan, first_step: float, distance: float
+) -> Iterator[Rehearsal]:
     """What to solve first, in order, given how the first round went."""
-    if not problem.rows.can_copy or problem.penalty.is_absent[:-1].any():
+    problem = start.problem
+    if not problem.rows.can_copy:
+        return
+    if tamed := without_wild_cells(start):
+        yield tamed
+        return
+    is_far = distance >= tuning.REHEARSAL_DISTANCE and start.dtype == np.float32
+    if not is_far or problem.penalty.is_absent[:-1].any():
         return
     if problem.columns.has_uneven_rows:
         if not plan.joins_classes:

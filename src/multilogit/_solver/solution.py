@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import numpy as np
+
+from multilogit._objective.problem import Problem
 from multilogit._typing import Array
 
 # Given the distance and the coefficients after each iteration; returns True to stop the fit.
@@ -16,6 +19,16 @@ class Goal:
     target: float  # the distance aimed for, which is at most `tol`
     max_iter: int
     report: Report | None = None
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """An easier problem. `finish` makes its solution a start, whose precision is then kept."""
+
+    problem: Problem
+    tol: float
+    max_iter: int
+    finish: Callable[[Array], Array] = np.asarray
 
 
 class Outcome(Enum):
