@@ -16,7 +16,7 @@ from benchmarks.report import Table, duration, ratio
 from benchmarks.settings import Settings
 from benchmarks.worker import time_limit
 
-_CUTOFF_SECONDS = 20
+_CUTOFF_SECONDS = 120
 # The question is only whether the peer suffers as much, so it need not run for long.
 _CAP = 2
 _LASSO_RIVALS = ["newton-cd-gram", "newton-cd"]

@@ -49,6 +49,7 @@ SPARSE_CALL_COST = 300_000.0  # Python's share of one product between sparse mat
 SPARSE_PART_PASSES = 1.5  # taking rows and columns out of a sparse matrix, in passes
 FACTOR_ENTRY_COST = 10.0  # scaling and copying one entry of a factor
 WALL_FACTORS = 2.0  # finding the walls that a step meets takes about a second factorization
+WALL_COST = 400_000.0  # Python's share of that, for each factor after the first
 
 # Preconditioners
 
@@ -63,7 +64,7 @@ PARTIAL_BUDGET = 1 / 8
 LARGEST_FACTORS = 2**26
 # Rows to sample for each of a factor's coefficients: at least, and for each iteration of budget.
 LEAST_SAMPLE = 3
-SAMPLE_BY_BUDGET = 5
+SAMPLE_BY_BUDGET = 12
 # A column whose curvature is this many times its penalty's deserves a place in a partial head.
 CURVED = 1000.0
 # A sample that claims a direction this much flatter than the diagonal is checked on all the rows.
@@ -81,8 +82,10 @@ QUIET_WORK = 3e6
 DAMPING = 0.5
 DAMPING_BY_STEP = 2.0
 LEAST_DAMPING = 0.03
-# The most and least that L1's slope, over the size of the coefficient, is lent to it as curvature.
-L1_BEND = 0.3
+# The part of L1's slope, over the size of the coefficient, that is lent to it as curvature: the
+# most while far off, the most otherwise, as after a warm start, and the least.
+FAR_BEND = 1.0
+NEAR_BEND = 1e-4
 LEAST_BEND = 1e-7
 # As many coefficients may enter as are in use, and at least this many for each output.
 LEAST_ENTERING = 100
@@ -109,11 +112,13 @@ ROUND_PROGRESS = 0.01
 # Beyond this distance the next preconditioner will not be the last.
 FAR = 1e-3
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
-WELL_PAST = 1e3
+WELL_PAST = 10.0
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.
 DIAGONAL_FIRST_STEP = 0.3
 # A round on part of the coefficients ends once this part of what it promised is left.
 EXHAUSTED = 1e-3
+# So does one whose line searches have wasted this many trials, since it is caught on its walls.
+WASTED_TRIALS = 3
 # The iterations over which the pace of a round is judged.
 PACE_WINDOW = 5
 # L-BFGS's memory.

@@ -1,9 +1,11 @@
 """The coefficients at every strength of the penalty."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from math import log
 from numbers import Integral, Real
 from typing import Any
 
@@ -32,6 +34,8 @@ _EPS, _WIDE_EPS = 1e-4, 1e-2
 _RIDGE_START, _RIDGE_EPS = 1e-5, 1e-7
 # Keeps rounding from letting the first feature in at the start.
 _INSIDE = 1 - 1e-6
+# The path is taken to be straight over a factor of at most this in `C`.
+_FURTHEST_GUESS = 10
 # The estimator's checks on parameters, with errors that name the function.
 _Request = type("regularization_path", (SoftmaxRegression,), {})
 
@@ -155,12 +159,12 @@ def regularization_path(
         restatement = Restatement(table, threads, request._specification())
         restatement.check_absent_classes()
         Cs = _penalties(restatement, Cs, alphas, eps, table.n_features)
-        steps, start = [], None
+        steps, recent = [], deque[tuple[float, Array]](maxlen=2)
         worst: dict[Outcome, Solution] = {}
         for C in Cs.tolist():
-            solution = solve(restatement.problem(C), start, tol=tol, max_iter=max_iter)
-            start = solution.coefficients
-            model = restatement.classes.with_absent(restatement.to_model(start))
+            solution = solve(restatement.problem(C), _start(recent, C), tol=tol, max_iter=max_iter)
+            recent.append((C, solution.coefficients))
+            model = restatement.classes.with_absent(restatement.to_model(solution.coefficients))
             coef = sparse.csr_array(model.coef)
             steps.append((coef, model.intercept, solution.n_iterations, solution.suboptimality))
             if solution.suboptimality >= worst.setdefault(solution.outcome, solution).suboptimality:
@@ -170,6 +174,18 @@ def regularization_path(
     coefs, *others = zip(*steps, strict=True)
     intercept, n_iter, suboptimality = map(np.array, others)
     return RegularizationPath(Cs, coefs, intercept, n_iter, suboptimality, labels, names)
+
+
+def _start(recent: Sequence[tuple[float, Array]], C: float) -> Array | None:
+    """Extend the line through the last two fits, in log `C`. It stops at zero."""
+    if not recent:
+        return None
+    (earlier_C, earlier), (last_C, last) = recent[0], recent[-1]
+    if not earlier_C < last_C <= C <= _FURTHEST_GUESS * earlier_C:
+        return last
+    start = last + (last - earlier) * min(log(C / last_C) / log(last_C / earlier_C), 1)
+    start[:-1] *= (start * last > 0)[:-1]
+    return start
 
 
 def _penalties(

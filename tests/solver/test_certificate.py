@@ -66,7 +66,11 @@ def test_a_tolerance_below_rounding_ends_as_stalled(make_data):
 
 
 def test_a_value_too_huge_to_see_past_is_never_passed_in_silence(make_data):
-    X, y = make_data(3000)
+    X, y = make_data(1000, 5, 5)
+    X[0, 0] = 1e9
+    expected = assert_within_tol(plain_case(X, y)).predict_proba(X[1:])
     X[0, 0] = 1e30
     with pytest.warns(ConvergenceWarning, match="The fit stopped"):
-        SoftmaxRegression().fit(X, y)
+        model = SoftmaxRegression().fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X[1:]), expected, atol=1e-2)
+    assert model.predict(X[:1]) == y[0]

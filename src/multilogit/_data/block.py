@@ -38,14 +38,15 @@ class Block:
         """Multiply by `coefficients`, columns × classes."""
         if isinstance(self.matrix, np.ndarray):
             return (self._padded(coefficients.T) @ self.matrix.T)[: coefficients.shape[1]]
-        logits = (self.matrix @ coefficients).T
+        logits = _sparse_product(self.matrix, coefficients).T
         return np.ascontiguousarray(logits) if len(logits) < tuning.FEW_CLASSES else logits
 
     def column_sums(self, row_values: Array) -> Array:
         """Sum each column times each class's `row_values`; columns × classes."""
         if isinstance(self.matrix, np.ndarray):
             return (self._padded(row_values) @ self.matrix)[: len(row_values)].T.copy()
-        return (self.matrix.T if self.transposed is None else self.transposed) @ row_values.T
+        transposed = self.matrix.T if self.transposed is None else self.transposed
+        return np.ascontiguousarray(_sparse_product(transposed, row_values.T))
 
     def absolute(self) -> Block:
         return Block(abs(self.matrix), self.targets, self.seed)
@@ -72,6 +73,14 @@ class Block:
         """A dense part of the matrix."""
         part = self.part(rows, columns)
         return part.toarray() if sparse.issparse(part) else part
+
+
+def _sparse_product(matrix: Matrix, values: Array) -> Array:
+    """SciPy too takes the columns of `values` in fours, and is slow at any left over."""
+    count = values.shape[1]
+    if count % 4 < 3 or count > tuning.FEW_CLASSES:
+        return matrix @ values
+    return (matrix @ (values @ np.eye(count, count + 1, dtype=values.dtype)))[:, :count]
 
 
 def dense_pair_cost(width: float) -> float:

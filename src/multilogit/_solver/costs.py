@@ -52,7 +52,7 @@ def affordable_plan(
         for each in ([size] if joins_classes else counts)
     )
     if moving is not None:
-        fixed = tuning.WALL_FACTORS * fixed
+        fixed = tuning.WALL_FACTORS * fixed + (count - 1) * tuning.WALL_COST
     fixed += problem.columns.part_cost(one_pass)
     if fixed > budget * iteration:
         return None

@@ -44,7 +44,7 @@ class Round:
         self.point = local.point
         self.decrement = self.first_decrement = _half_square(gradient)
         self.gain = 0.0
-        self.n_iterations = 0
+        self.n_iterations = self.wasted_trials = 0
         # The best length that the first step could have had, in Newton steps; None if it failed.
         self.best_first_step: float | None = None
 
@@ -66,6 +66,7 @@ class Round:
         def objective(scaled: Array) -> float:
             nonlocal trial, best_trial, has_started
             if has_started:  # the start is known already
+                self.wasted_trials += self.n_iterations > 0 and trial is not self._accepted
                 trial = self._evaluate(scaled * unit)
                 if best_trial is self._accepted or trial.gain > best_trial.gain:
                     best_trial = trial

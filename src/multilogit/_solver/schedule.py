@@ -29,10 +29,11 @@ class Schedule:
 
     def advice(self, local: LocalModel, state: State, goal: Goal) -> Advice:
         is_far = local.is_null or tuning.FAR < state.distance < inf
+        most_bend = tuning.FAR_BEND if is_far else tuning.NEAR_BEND
         return Advice(
             budget=self._budget(),
             damping=self._damping(),
-            bend=min(max(state.distance, tuning.LEAST_BEND), tuning.L1_BEND),
+            bend=min(max(state.distance, tuning.LEAST_BEND), most_bend),
             last_gain=0 if is_far else goal.target * local.point.value,
         )
 
@@ -73,6 +74,8 @@ class Schedule:
         promised = min(round_.first_decrement, 10 * round_.gain)
         if preconditioner.is_partial and round_.decrement < tuning.EXHAUSTED * promised:
             return True  # what is left lies outside this round's variables
+        if round_.wasted_trials >= tuning.WASTED_TRIALS and not self._problem.penalty.is_smooth:
+            return True
         restart = preconditioner.plan.price + tuning.RESTART_ITERATIONS
         is_due = round_.n_iterations >= self.length(preconditioner)
         return is_due and _iterations_left(trends, goal) > restart

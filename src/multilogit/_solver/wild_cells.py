@@ -22,6 +22,8 @@ from multilogit._typing import Array
 
 # A class that the other rows leave alone is treated as if they pulled this part of their most.
 _LEAST_PULL = 1e-6
+# Coefficients that differ by this part stay in order through rounding.
+_LEAST_GAP = 1e-14
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def _wild_columns(null: LocalModel) -> Iterator[_WildColumn]:
         return
     limits = reach[suspects] / tuning.WILD_RANGE
     bulk, counts = problem.rows.sum(_bulk, null.dtype, suspects, limits)
-    is_wild = (0 < bulk) & (bulk < reach[suspects]) & (counts <= tuning.WILD_CELLS)
+    is_wild = (bulk > 0) & (bulk < reach[suspects]) & (counts <= tuning.WILD_CELLS)
     if not is_wild.any():
         return
     suspects, limits, bulk = suspects[is_wild], limits[is_wild], bulk[is_wild]
@@ -114,7 +116,8 @@ def _backed_off(tame: Problem, wild: list[_WildColumn], coefficients: Array) -> 
         for row, label in zip(column.rows, column.labels, strict=True):
             size = abs(row[column.number])
             logits = np.delete(row, column.number) @ np.delete(by_class, column.number, axis=0)
-            margins = np.log(size / pull) + logits - logits[label]
-            np.minimum(own, own[label] - margins / size, out=own, where=is_rival)
+            gaps = (np.log(size / pull) + logits - logits[label]) / size
+            gaps = np.maximum(gaps, _LEAST_GAP * np.abs(own).max())
+            np.minimum(own, own[label] - gaps, out=own, where=is_rival)
         by_class[column.number] = column.sign * own
     return to_outputs(by_class, axis=1)
