@@ -8,7 +8,7 @@ import pytest
 from random_problems import random_case, varied_case
 from reference import distance_from_optimum
 from sklearn.exceptions import ConvergenceWarning
-from sweep import assert_within_tol, limited_to, plain_case
+from sweep import assert_within_tol, limited_to, plain_case, verdict
 
 from multilogit import SoftmaxRegression
 from multilogit._solver.certificate import History
@@ -74,3 +74,11 @@ def test_a_value_too_huge_to_see_past_is_never_passed_in_silence(make_data):
         model = SoftmaxRegression().fit(X, y)
     np.testing.assert_allclose(model.predict_proba(X[1:]), expected, atol=1e-2)
     assert model.predict(X[:1]) == y[0]
+
+
+def test_coefficients_too_large_for_the_users_units_are_warned_of():
+    assert verdict(varied_case(6461, "small", "none"))[0] == "off and warned"
+
+
+def test_a_slope_too_flat_to_measure_is_not_taken_for_the_optimum():
+    assert verdict(varied_case(5715, "small", "none"))[0] in ("off and warned", "rightly warned")

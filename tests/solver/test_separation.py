@@ -19,7 +19,15 @@ def test_one_separable_class_warns_that_there_is_no_optimum():
 
 
 @pytest.mark.parametrize(
-    ("seed", "family"), [(834, "float32"), (2223, "float32"), (2195, "small"), (2263, "small")]
+    ("seed", "family"),
+    [
+        (834, "float32"),
+        (2223, "float32"),
+        (2195, "small"),
+        (2263, "small"),
+        (3222, "small"),
+        (8539, "small"),
+    ],
 )
 def test_separation_along_a_mixture_of_columns_is_found(seed, family):
     assert verdict(varied_case(seed, family, "none"))[0] == "rightly warned"

@@ -41,6 +41,11 @@ _BALANCED = 1e-4
 _TRUSTED_MOVE = 0.5
 _LEVERAGE = 0.1
 _COLLINEAR = 100.0
+# Exactly collinear columns leave a decrement of less than this, in nats, along their mixture.
+_COLLINEAR_DECREMENT = 1e-12
+# A logit that is rounded adds this many times less to F than its curvature times an ulp squared.
+_ROUNDING = 12
+_EPS = np.finfo(np.float64).eps
 # float32 resolves an excess that is this many times that of rounding the logits, this part of F,
 # and for each row this much, which is more than the floor on the logits adds to its loss.
 _ROUNDING_MARGIN = 1e3
@@ -154,7 +159,19 @@ class Certificate:
 
 def is_within(local: LocalModel, distance: float, level: float, tol: float) -> bool:
     """Whether an estimated `distance` shows `local.point` to be within `level`, and fitted."""
-    return distance <= level and resolves(local, level) and not has_unfitted(local, tol)
+    is_there = distance <= level and resolves(local, level)
+    return is_there and _survives_uncentring(local, tol) and not has_unfitted(local, tol)
+
+
+def _survives_uncentring(local: LocalModel, tol: float) -> bool:
+    """Whether F stays within `tol` when logits are rounded on the user's uncentred columns."""
+    columns = local.problem.columns
+    if not columns.offset.any():
+        return True
+    errors = local.point.coefficients[:-1].T * (columns.offset * columns.scale * _EPS)
+    return bool(
+        np.vecdot(errors, errors) @ local.of_data[-1] <= _ROUNDING * tol * local.point.value
+    )
 
 
 def has_unfitted(local: LocalModel, tol: float) -> bool:
@@ -194,6 +211,14 @@ def could_hide_an_outlier(local: LocalModel, inflation: float, distance: float) 
     """
     leverage = (local.problem.columns.reach[:, None] ** 2 / local.diagonal).max() * inflation
     return inflation > _COLLINEAR and distance * local.point.value * leverage > _LEVERAGE
+
+
+def slopes_where_blurred(gradient: Array, blurred: Array) -> bool:
+    """Whether F still falls along variables that are too flat to measure.
+
+    With no penalty to bound them, their decrement says nothing of how far it could fall.
+    """
+    return float(gradient[blurred] @ gradient[blurred]) / 2 > _COLLINEAR_DECREMENT
 
 
 def moves_a_row(local: LocalModel, step: Array) -> bool:

@@ -1,7 +1,7 @@
 """The change of variables in which SciPy works: W is W₀ + T v, brought inside a face."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -28,8 +28,8 @@ class Head:
     # One more variable takes some coefficients to their walls, which they reach at this length.
     landing: Array | None = None
     landing_length: float = 0.0
-    # Whether the precision resolved the factors, and whether they give Newton's own step.
-    is_resolved: bool = True
+    # The variables that the precision did not resolve, and whether the step is Newton's own.
+    blurred: Array = field(default_factory=lambda: np.empty(0, np.intp))
     is_faithful: bool = True
     # How many times flatter than the diagonal their flattest direction is.
     inflation: float = 1.0
@@ -37,6 +37,10 @@ class Head:
     @property
     def size(self) -> int:
         return len(self.slots) + (self.landing is not None)
+
+    @property
+    def is_resolved(self) -> bool:
+        return not len(self.blurred)
 
     def step(self, variables: Array, shape: tuple[int, ...]) -> Array:
         step = np.zeros(shape[0] * shape[1], self.factors.dtype)

@@ -116,6 +116,8 @@ def _rehearsed(
         allowance = min((goal.max_iter - n_iterations) // 2, stage.max_iter)
         easier = Goal(stage.tol, stage.tol, allowance)
         solution = descend(stage.problem, start, easier)
+        if solution.outcome is Outcome.SEPARATED:  # it has run too far for that to show again
+            return None
         start = stage.finish(solution.coefficients)
         n_iterations += solution.n_iterations
     if start is state.point.coefficients:

@@ -138,7 +138,7 @@ def _held_at(walls: Walls, hessian: Array, whole: Whitening) -> tuple[Array, Whi
     step[walls.members] = -_OVERSHOOT * walls.room[:, None] * walls.normals
     free = np.delete(free, walls.members.reshape(-1))
     rows = hessian.take(free, axis=0)
-    rest = whiten(rows.take(free, axis=1)) if len(free) else Whitening(rows[:, :0], 1, True)
+    rest = whiten(rows.take(free, axis=1)) if len(free) else Whitening(rows[:, :0], 1, free > 0)
     step[free] = -(rest.factor @ (rows @ step @ rest.factor))
     return free, rest, step
 
@@ -155,7 +155,7 @@ def _assemble(columns: Array, factors: list[_Factor], gradient: Array) -> Head:
         if min(sizes) < max(sizes):
             filled = (np.arange(max(sizes)) < np.array(sizes)[:, None]).reshape(-1).nonzero()[0]
     head = Head(columns, np.concatenate([each.slots for each in factors]), stacked, filled)
-    head.is_resolved = all(each.whitening.is_resolved for each in factors)
+    head.blurred = np.concatenate([each.whitening.blurred for each in factors]).nonzero()[0]
     head.inflation = max(each.whitening.inflation for each in factors)
     head.is_faithful = all(each.is_faithful for each in factors)
     if landings := [each.landing for each in factors if each.landing]:

@@ -74,7 +74,8 @@ class Schedule:
         promised = min(round_.first_decrement, 10 * round_.gain)
         if preconditioner.is_partial and round_.decrement < tuning.EXHAUSTED * promised:
             return True  # what is left lies outside this round's variables
-        if round_.wasted_trials >= tuning.WASTED_TRIALS and not self._problem.penalty.is_smooth:
+        is_caught = round_.wasted_trials >= tuning.WASTED_TRIALS
+        if is_caught and round_.gain > round_.decrement and not self._problem.penalty.is_smooth:
             return True
         restart = preconditioner.plan.price + tuning.RESTART_ITERATIONS
         is_due = round_.n_iterations >= self.length(preconditioner)

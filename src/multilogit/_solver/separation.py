@@ -3,7 +3,7 @@
 The solver only suggests directions. All the rows must confirm one before it counts.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
-from multilogit._model import to_classes
+from multilogit._model import to_classes, to_outputs
 from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._solver.local import LocalModel
 from multilogit._typing import Array
@@ -44,15 +44,19 @@ def can_separate(local: LocalModel) -> bool:
     )
 
 
-def find_separation(local: LocalModel, steps: Iterable[Array]) -> Separation | None:
+def find_separation(local: LocalModel, steps: Sequence[Array]) -> Separation | None:
     """Look for a runaway in each coefficient's own Newton step, and then in the given `steps`."""
     problem, W = local.problem, local.point.coefficients
     reach, found = problem.columns.reach[:, None], None
-    for number, step in enumerate([-local.slope / local.diagonal, *steps]):
-        step = problem.penalty.endless(step)
+    # Each with the least move that is not noise. Steps that were found one by one hold only where
+    # they stand out, while a huge value can run away on tiny moves that cancel in the other rows.
+    candidates = [(step, _SUSPICION_NOISE / len(W)) for step in steps]
+    for step, least in (-local.slope / local.diagonal, _RUNAWAY), *candidates, (steps[0], _PROOF_NOISE):
+        # What all the classes share moves nothing, and would make the rest look like noise.
+        by_class = to_classes(problem.penalty.endless(step), axis=1)
+        step = to_outputs(by_class - np.median(by_class, axis=1, keepdims=True), axis=1)
         moves = np.abs(step) * reach
-        # Steps that were found one by one hold only where they stand out.
-        step = step * (moves > (_SUSPICION_NOISE / len(step) if number else _RUNAWAY))
+        step = step * (moves > least)
         if moves.sum(axis=0).max() < _RUNAWAY or not step.any():
             continue
         n_narrowed, obstacles, runaway, gain = problem.rows.sum(_verdicts, W, step.astype(W.dtype))

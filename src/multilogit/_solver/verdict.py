@@ -3,7 +3,12 @@
 from dataclasses import replace
 
 from multilogit._objective.problem import Problem
-from multilogit._solver.certificate import could_hide_an_outlier, is_within, moves_a_row
+from multilogit._solver.certificate import (
+    could_hide_an_outlier,
+    is_within,
+    moves_a_row,
+    slopes_where_blurred,
+)
 from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Preconditioner
 from multilogit._solver.separation import can_separate, find_separation
@@ -42,6 +47,9 @@ def verdict(
 
     level = goal.tol if is_over else goal.target
     is_there = state.is_confirmed and is_within(local, state.distance, level, goal.tol)
+    if is_there and can_separate(local):
+        blurred = preconditioner.coordinates.head.blurred
+        is_there = not slopes_where_blurred(preconditioner.gradient, blurred)
     if is_there and (
         preconditioner.has_tail or not moves_a_row(local, preconditioner.newton_step())
     ):

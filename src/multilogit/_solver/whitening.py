@@ -20,8 +20,8 @@ class Whitening:
     factor: Array
     # How many times flatter than the diagonal the flattest direction is.
     inflation: float
-    # Whether the precision was enough to resolve that direction.
-    is_resolved: bool
+    # The variables whose directions are too flat for the precision to resolve.
+    blurred: Array
 
 
 def whiten(hessian: Array) -> Whitening:
@@ -29,9 +29,9 @@ def whiten(hessian: Array) -> Whitening:
     root, jitter = correlation_root(hessian, scale)
     inverse = _invert(root)
     # A column's squared length is one over the curvature along it, of which jitter is a part.
-    inflation = float(np.einsum("ij,ij->j", inverse, inverse).max())
+    inflations = np.einsum("ij,ij->j", inverse, inverse)
     inverse *= scale[:, None]
-    return Whitening(inverse, inflation, jitter * inflation < NEGLIGIBLE)
+    return Whitening(inverse, float(inflations.max()), jitter * inflations >= NEGLIGIBLE)
 
 
 def correlation_root(matrix: Array, scale: Array) -> tuple[Array, float]:
