@@ -14,7 +14,7 @@ from benchmarks.settings import Settings
 
 SUITES = (
     *("everyday", "headline", "lasso", "cliffs", "extensions", "paths"),
-    *("calibration", "inference", "scale", "breadth"),
+    *("calibration", "inference", "scale", "threads", "breadth"),
 )
 PUBLISHED_PAGE = ROOT / "docs" / "performance.md"
 
