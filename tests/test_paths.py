@@ -149,3 +149,10 @@ def test_a_path_starts_at_the_first_entry_and_stays_optimal(
     for C, coef, intercept in zip(path.Cs, path.coef, path.intercept, strict=True):
         step = SimpleNamespace(C=C, coef_=coef, intercept_=intercept)
         assert distance_from_optimum(step, case) < 1e-6
+
+
+@pytest.mark.parametrize("lower", [0.01, [-np.inf, 0.01, -np.inf, -np.inf, -np.inf]])
+def test_a_path_starts_at_bounds_that_exclude_zero(make_data, lower):
+    path = regularization_path(*make_data(n_classes=2), Cs=2, eps=0.9, bounds=(lower, np.inf))
+    at_rest = np.maximum(np.zeros((1, 5)), lower)
+    assert (path.coef[0] == at_rest).all() and (path.coef[1] != at_rest).any()

@@ -88,7 +88,7 @@ def summary(
         raise ValueError("sample_weight is all zero.")
     n_observations = float(np.count_nonzero(weights) if is_sampled else weights.sum())
     clusters, n_clusters = arguments.check_clusters(cluster, weights)
-    offsets = arguments.check_offsets(offset, n_rows, n_classes, uses_offset)
+    offsets = arguments.check_offsets(offset, n_rows, estimator.classes_, uses_offset)
     targets = replace(table.targets, offsets=offsets, clusters=clusters)
     if is_sampled:
         targets = replace(targets, weights=weights / weights.sum() * n_observations)
@@ -117,6 +117,7 @@ def summary(
         estimate=estimate,
         terms=with_intercept(features) if estimate.has_intercept else features,
         classes=classes,
+        model_classes=estimator.classes_,
         is_present=is_present,
         order=order,
         reference=base,

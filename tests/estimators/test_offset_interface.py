@@ -2,16 +2,18 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from multilogit import SoftmaxRegression
+from multilogit import SoftmaxRegression, SoftmaxRegressionCV, regularization_path, summary
 from multilogit.inspection import explain
 from multilogit.metrics import neg_log_loss_scorer
 
@@ -137,3 +139,82 @@ def test_explanations_take_an_offset(make_data, n_classes):
     offset[0, 0] = -np.inf
     masked, open_ = (explain(model, X[:1], label=n, offset=offset[:1])[0] for n in (0, 1))
     assert masked.logit == -np.inf and masked.probability == 0 and np.isfinite(open_.logit)
+
+
+@pytest.mark.parametrize("calibrate", [False, True])
+@pytest.mark.parametrize("shift", [[0, -10, -10], [0, 50, -50]])
+def test_a_constant_offset_leaves_the_search_as_good(make_data, shift, calibrate):
+    X, y = make_data(3300, 40)
+    losses = []
+    for row in [0, 0, 0], shift:
+        offset = np.tile(row, (len(y), 1))
+        model = SoftmaxRegressionCV(calibrate=calibrate).fit(X[:300], y[:300], offset=offset[:300])
+        losses.append(log_loss(y[300:], model.predict_proba(X[300:], offset[300:])))
+    assert losses[1] < 1.03 * losses[0]
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", neg_log_loss_scorer])
+def test_the_search_scores_its_log_loss_with_an_offset(data, scoring):
+    (X, y), offset = data, offset_for(data[1])
+    model = SoftmaxRegressionCV(scoring=scoring).fit(X, y, offset=offset)
+    assert_allclose(model.score(X, y, offset=offset), -log_loss(y, model.predict_proba(X, offset)))
+
+
+def test_a_scoring_function_may_take_the_offset_among_its_keywords(data):
+    (X, y), offset = data, offset_for(data[1])
+
+    def accuracy(model, X, y, **extra):
+        return (model.predict(X, extra["offset"]) == y).mean()
+
+    search = SoftmaxRegressionCV(Cs=2, scoring=accuracy).fit(X, y, offset=offset)
+    assert search.score(X, y, offset=offset) == (search.predict(X, offset) == y).mean()
+
+
+@pytest.mark.parametrize(
+    ("convert", "message"),
+    [
+        (np.isfinite, "booleans"),
+        (sparse.csr_array, "must be dense"),
+        (lambda offset: pd.DataFrame(offset)[[2, 0, 1]], "not in the sorted order"),
+    ],
+)
+def test_offsets_that_would_be_misread_are_refused(data, convert, message):
+    (X, y), offset = data, offset_for(data[1], masked_share=0)
+    model = SoftmaxRegression(alpha=0).fit(X, y, offset=pd.DataFrame(offset))
+    result, bad = summary(model, X, y, offset=offset), convert(offset)
+    for call in (
+        lambda: SoftmaxRegression().fit(X, y, offset=bad),
+        lambda: model.predict(X, bad),
+        lambda: summary(model, X, y, offset=bad),
+        lambda: result.predict_interval(X, offset=bad),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+def test_masks_that_leave_no_rival_leave_nothing_to_fit(data, l1_ratio):
+    X, y = data
+    offset = np.where(np.eye(3)[y] > 0, 0, -np.inf)
+    model = SoftmaxRegression(l1_ratio=l1_ratio, max_iter=50).fit(X, y, offset=offset)
+    assert not model.coef_.any() and not model.intercept_.any()
+    assert not regularization_path(X, y, offset=offset, Cs=3, l1_ratio=l1_ratio).coef.any()
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_class_without_a_rival_changes_nothing_for_the_others(data, alpha):
+    X, y = data
+    offset = np.where((np.arange(3) == 2) == (y == 2)[:, None], 0, -np.inf)
+    model = SoftmaxRegression(alpha=alpha).fit(X, y, offset=offset)
+    # Two rows of coefficients share the one row that two classes have, at half its penalty.
+    pair = SoftmaxRegression(alpha=alpha / 2).fit(X[y < 2], y[y < 2])
+    assert_allclose(model.coef_[1] - model.coef_[0], pair.coef_[0], atol=1e-6)
+    if not alpha:
+        with pytest.raises(ValueError, match="masks split the classes"):
+            summary(model, X, y, offset=offset)
+
+
+def test_the_searchs_warning_points_at_the_caller(data):
+    with pytest.warns(ConvergenceWarning) as caught:
+        SoftmaxRegressionCV(max_iter=1).fit(*data)
+    assert {warning.filename for warning in caught} == {__file__}

@@ -64,7 +64,7 @@ class LocalTable(Table):
         if weights is not None and not weights.all():  # the fit will never look at these rows
             with np.errstate(over="ignore", invalid="ignore"):
                 assert_all_finite(X, input_name="X")
-        return cls(X, labels, Targets(index, weights, check_offset(offset, len(index))))
+        return cls(X, labels, Targets(index, weights, check_offset(offset, len(index), labels)))
 
     @property
     def n_features(self) -> int:

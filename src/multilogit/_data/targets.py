@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
-from multilogit._data.labels import as_array
+from multilogit._data.labels import as_array, as_keys
 from multilogit._model import offsets_by_class
 from multilogit._typing import Array
 
@@ -68,13 +69,20 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def check_offset(offset: Any, n_rows: int) -> Array | None:
+def check_offset(offset: Any, n_rows: int, labels: Array | None = None) -> Array | None:
     """`offset` as float64 rows × classes, or None where it is None or the number 0."""
     if offset is None:
         return None
-    given = as_array(offset, "offset").astype(np.float64, copy=False)
+    if sparse.issparse(offset):
+        raise ValueError("offset must be dense. Call its toarray().")
+    given = as_array(offset, "offset")
     if given.ndim == 0 and given == 0:
         return None
+    if given.dtype == bool:
+        raise ValueError("offset holds booleans. For a mask, use np.where(allowed, 0, -np.inf).")
+    given = given.astype(np.float64, copy=False)
+    if labels is not None and hasattr(offset, "columns"):
+        _check_column_order(as_keys(offset.columns), as_keys(labels))
     if given.ndim not in (1, 2) or len(given) != n_rows:
         raise ValueError(
             f"offset has shape {given.shape}. It must be {n_rows} rows × the classes, or with two "
@@ -88,9 +96,18 @@ def check_offset(offset: Any, n_rows: int) -> Array | None:
     return offsets
 
 
+def _check_column_order(names: list[Any], labels: list[Any]) -> None:
+    known = set(labels)
+    if known <= set(names) and [name for name in names if name in known] != labels:
+        raise ValueError(
+            "offset's columns are named for the classes, but not in the sorted order of classes_. "
+            "Put them in that order."
+        )
+
+
 def check_offset_classes(offsets: Array | None, n_classes: int) -> None:
     if offsets is not None and offsets.shape[1] != n_classes:
         raise ValueError(
-            f"offset is for {offsets.shape[1]} classes, but the model has {n_classes}. Give a "
-            "column for each class, in the order of classes_."
+            f"offset is for {offsets.shape[1]} classes, but the model has {n_classes}. Give a row "
+            "for each row of X, with a column for each class in the order of classes_."
         )

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+lazy from sklearn.metrics import log_loss
 
 from multilogit._data.table import LocalTable
 from multilogit._data.threads import Threads, allowed_threads, core_count
@@ -209,6 +210,9 @@ class SoftmaxRegressionCV(Decisions, SoftmaxModel):
             return super().score(X, y, sample_weight, offset)
         if not (is_offset(offset) or getattr(self, "uses_offset_", False)):
             offset = None
+        elif self.scoring == "neg_log_loss":  # whose scorer can't pass an offset
+            probabilities = self.predict_proba(X, offset)
+            return -log_loss(y, probabilities, sample_weight=sample_weight, labels=self.classes_)
         scorer = Scorer(self.scoring, sample_weight is not None, offset is not None)
         return scorer(self, X, y, sample_weight, offset)
 

@@ -1,7 +1,9 @@
 """Telling the user how a fit ended."""
 
+import os
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -10,6 +12,8 @@ from multilogit._solver import Outcome, Solution
 
 # A message names no more features than this.
 _MOST_NAMED = 10
+# A warning points at the first line outside this folder.
+_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
 
 def warn_if_unfinished(
@@ -41,4 +45,4 @@ def warn_if_unfinished(
             "collinear columns."
         )
         message = f"The fit stopped after {solution.n_iterations} iterations, {distance}. {advice}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(_PACKAGE,))

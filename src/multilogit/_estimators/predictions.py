@@ -88,9 +88,9 @@ def _check_ready(model: Any, offset: Any) -> None:
     if offset is None and getattr(model, "uses_offset_", False):
         raise ValueError(
             "This model was fitted with an offset, so it needs one for these rows: pass offset=, "
-            "or offset=0 for none. scikit-learn's named scorers can't pass it. Use "
-            "scoring=multilogit.metrics.neg_log_loss_scorer or the model's own score, with "
-            "sklearn.set_config(enable_metadata_routing=True)."
+            "or offset=0 for none. scikit-learn's named scorers can't pass it: use "
+            "scoring=multilogit.metrics.neg_log_loss_scorer or the model's own score. Searches and "
+            "Pipeline.score pass it on only with sklearn.set_config(enable_metadata_routing=True)."
         )
 
 
@@ -104,19 +104,19 @@ class _Predictor:
 
     coef: Matrix
     intercept: Array
-    n_classes: int
+    classes: Array
     finish: Callable[[Array], Array]
 
     @classmethod
     def of(cls, model: Any, finish: Finish, is_single: bool) -> Self:
         dtype = np.float32 if is_single else np.float64
         finish = partial(finish, classes=model.classes_, dtype=dtype)
-        return cls(model.coef_, model.intercept_, len(model.classes_), finish)
+        return cls(model.coef_, model.intercept_, model.classes_, finish)
 
     def __call__(self, X: Any, offset: Any = None) -> Array:
         features = check_features(X)
-        offsets = check_offset(offset, features.shape[0])
-        check_offset_classes(offsets, self.n_classes)
+        offsets = check_offset(offset, features.shape[0], self.classes)
+        check_offset_classes(offsets, len(self.classes))
         return apply_model(features, self.coef, self.intercept, self.finish, offsets)
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from inspect import signature
+from inspect import isfunction, signature
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,19 @@ def is_log_loss(scoring: Any) -> bool:
     return str(scoring) in ("None", "neg_log_loss", "neg_log_loss_scorer")
 
 
+def _takes_offset(scorer: Callable[..., float]) -> bool:
+    """scikit-learn's scorer objects have `**kwargs` too, but pass none to the model."""
+    parameters = signature(scorer).parameters
+    is_open = isfunction(scorer) and any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return is_open or "offset" in parameters
+
+
 class Scorer:
     """A scorer, with what it can be given besides the model, `X` and `y`."""
 
     def __init__(self, scoring: Any, is_weighted: bool, has_offset: bool) -> None:
         self._name, self._function = f"scoring={scoring!r}", get_scorer(scoring)
-        if has_offset and "offset" not in signature(self._function).parameters:
+        if has_offset and not _takes_offset(self._function):
             raise ValueError(
                 f"{self._name} can't be given an offset. Leave scoring unset, or use "
                 "multilogit.metrics.neg_log_loss_scorer or a function that takes offset=."

@@ -56,14 +56,14 @@ def check_options(robust: Any, level: Any, weight_kind: Any, has_weights: bool) 
         )
 
 
-def check_offsets(offset: Any, n_rows: int, n_classes: int, is_needed: bool) -> Array | None:
+def check_offsets(offset: Any, n_rows: int, classes: Array, is_needed: bool) -> Array | None:
     if is_needed and offset is None:
         raise ValueError(
             "The model was fitted with an offset, so this needs one too. Pass offset=, or "
             "offset=0 for none."
         )
-    offsets = check_offset(offset, n_rows)
-    check_offset_classes(offsets, n_classes)
+    offsets = check_offset(offset, n_rows, classes)
+    check_offset_classes(offsets, len(classes))
     return offsets
 
 

@@ -68,7 +68,8 @@ class Estimate:
         if self.n_clusters is not None and df >= self.n_clusters:
             raise ValueError(
                 f"There are too few clusters for this Wald test: {df} coefficients need at least "
-                f"{df + 1} clusters, and there are {self.n_clusters}. Test fewer terms."
+                f"{df + 1} clusters, and there are {self.n_clusters}. Use fewer terms "
+                "or classes, or finer clusters."
             )
         scale, eigenvalues, eigenvectors = spectrum(covariance)
         if (eigenvalues < SINGULAR / 100).any():

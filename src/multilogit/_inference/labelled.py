@@ -27,6 +27,7 @@ class Labelled:
     terms: list[Term]
     # An Index of the estimate's classes, and which of the model's classes they are.
     classes: Any
+    model_classes: Array
     is_present: Array
     # Positions in `classes`, in the order that tables show them.
     order: Array
@@ -134,7 +135,7 @@ class Labelled:
         if weights is None or not weights.any():
             raise ValueError("sample_weight is all zero.")
         weights = weights / weights.max()
-        offsets = check_offsets(offset, n_rows, len(self.is_present), self.uses_offset)
+        offsets = check_offsets(offset, n_rows, self.model_classes, self.uses_offset)
         if offsets is not None:
             offsets = check_offset(offsets[:, self.is_present], n_rows)
         return Cases(X, weights / weights.sum(), offsets)

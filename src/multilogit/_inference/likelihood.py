@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from multilogit._data.labels import positions
 from multilogit._data.table import LocalTable
+from multilogit._data.targets import Targets
 from multilogit._data.threads import Threads
 from multilogit._inference.estimate import Estimate
 from multilogit._inference.identification import (
@@ -49,6 +51,7 @@ class Likelihood:
 
     def maximize(self, table: LocalTable) -> tuple[Estimate, float]:
         """Polish a copy of the fit, and give its log-likelihood too."""
+        _check_connected(table.targets)
         if (clusters := table.targets.clusters) is not None and (np.diff(clusters) < 0).any():
             order = clusters.argsort(kind="stable")
             table = replace(table, X=table.X[order], targets=table.targets[order])
@@ -191,4 +194,16 @@ class Likelihood:
             has_intercept=has_intercept,
             constant=None if constant is None else constant[source] * factor,
             n_clusters=self.n_clusters,
+        )
+
+
+def _check_connected(targets: Targets) -> None:
+    if targets.offsets is None:
+        return
+    is_open = targets.offsets[targets.weights_or_ones > 0] > -np.inf
+    is_open = is_open[:, is_open.any(axis=0)].astype(np.float32)
+    if connected_components(is_open.T @ is_open)[0] > 1:
+        raise ValueError(
+            "The offset's masks split the classes into sets that no row chooses between, so they "
+            "have no common reference class. Fit each set on its own rows."
         )

@@ -9,8 +9,8 @@ from multilogit._data.targets import Targets
 from multilogit._model import of_outputs, to_classes
 from multilogit._typing import Array
 
-# Logits further than this below the true class's are raised to it. That changes nothing at
-# the precision concerned, and keeps slow subnormal numbers out of the products.
+# Logits further than this below the true class's are raised to it, unless masked. That changes
+# nothing at the precision concerned, and keeps slow subnormal numbers out of the products.
 _LOGIT_RANGE = {np.dtype(np.float32): 40.0, np.dtype(np.float64): 300.0}
 
 
@@ -44,8 +44,8 @@ def cross_entropy(targets: Targets, logits: Array) -> tuple[float, Array]:
     if np.maximum.reduce(entries) > limit:
         excess = np.maximum(logits.max(axis=0) - limit, 0)
         logits -= excess
-    if np.minimum.reduce(entries) < -limit:
-        np.maximum(entries, -limit, out=entries)
+    if (lowest := np.minimum.reduce(entries)) < -limit:
+        np.maximum(entries, -limit, out=entries, where=lowest > -np.inf or entries > -np.inf)
     np.exp(entries, out=entries)
     entries[true] = 0
     # Where there is an excess, the true class's term is lost in the others' anyway.

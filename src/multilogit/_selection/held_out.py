@@ -47,7 +47,9 @@ class HeldOut:
 
     def excess(self, temperature: float) -> Array | None:
         """The factor by which each row's error passes the worst loss, if any clearly does."""
-        excess = np.maximum(self.logits.max(axis=0) / float(temperature * _WORST_LOSS), 1)
+        # A logit that only makes up for its offset is no error.
+        errors = self.logits if self.offsets is None else self.logits + np.minimum(self.offsets, 0)
+        excess = np.maximum(errors.max(axis=0) / float(temperature * _WORST_LOSS), 1)
         return excess if excess.max() > _LEAST_EXCESS else None
 
     def capped(self, temperature: float) -> HeldOut:

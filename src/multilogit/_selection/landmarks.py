@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from multilogit._objective import curvature
 from multilogit._objective.problem import Problem
 from multilogit._solver import solve
-from multilogit._solver.local import LocalModel
 
 # A search starts this many times past the `C` at which the first coefficient wakes, or for ridge
 # where the rows' summed squared distances from their centre are this many times the penalty.
@@ -23,9 +23,10 @@ _TIGHT = 1e-13
 
 
 def path_start(problem: Problem) -> float:
-    """The largest `C` at which L1 holds every penalized coefficient at zero."""
+    """The largest `C` at which L1 holds every penalized coefficient at zero, or its bound."""
     penalty, point = problem.penalty, problem.evaluate(problem.null_model())
-    if problem.has_offsets or penalty.is_absent[: len(problem.columns.source)].any():
+    is_in_play = penalty.is_absent | point.coefficients.any(axis=1)
+    if problem.has_offsets or is_in_play[: len(problem.columns.source)].any():
         silencing = penalty.scaled(_SILENCING * (float(penalty.pulls(point).max()) or 1))
         alone = solve(replace(problem, penalty=silencing), None, tol=_TIGHT, max_iter=1000)
         point = problem.evaluate(alone.coefficients.astype(np.float64))
@@ -37,11 +38,10 @@ def first_C(problem: Problem) -> float:
     penalty, penalized = problem.penalty, ~problem.penalty.is_absent
     if penalty.l1.any():
         return _PAST_WAKING * path_start(problem)
-    squares, sums = LocalModel(problem, problem.evaluate(problem.null_model())).moments
+    squares, sums = problem.rows.sum(curvature.diagonal, np.dtype(np.float64), True)
     if problem.columns.has_intercept:
         squares = squares - sums**2 / sums[-1]
-    curvature = problem.null_curvatures.sum()
-    spread = (squares.sum(axis=1)[penalized] / penalty.l2[penalized, 0]).sum() / curvature
+    spread = (squares[penalized] / penalty.l2[penalized]).sum()
     return float(_FIRST_SPREAD / spread) if spread > 0 else 1.0
 
 

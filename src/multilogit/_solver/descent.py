@@ -27,7 +27,10 @@ def descend(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     screen = Screen(problem)
     if report := goal.report:
         goal = replace(goal, report=lambda distance, W: report(distance, screen.widened(W)))
-    solution = _loop(screen, State.first(problem, start), goal, may_rehearse=start is None)
+    state = State.first(problem, start)
+    if not state.point.value:  # masks leave every row only its own class
+        return solution_at(problem, replace(state, distance=0.0), Outcome.CONVERGED)
+    solution = _loop(screen, state, goal, may_rehearse=start is None)
     separating = None if solution.separating is None else screen.kept[solution.separating]
     return replace(
         solution, coefficients=screen.widened(solution.coefficients), separating=separating

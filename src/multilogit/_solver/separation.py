@@ -51,7 +51,11 @@ def find_separation(local: LocalModel, steps: Sequence[Array]) -> Separation | N
     # Each with the least move that is not noise. Steps that were found one by one hold only where
     # they stand out, while a huge value can run away on tiny moves that cancel in the other rows.
     candidates = [(step, _SUSPICION_NOISE / len(W)) for step in steps]
-    for step, least in (-local.slope / local.diagonal, _RUNAWAY), *candidates, (steps[0], _PROOF_NOISE):
+    for step, least in (
+        (-local.slope / local.diagonal, _RUNAWAY),
+        *candidates,
+        (steps[0], _PROOF_NOISE),
+    ):
         # What all the classes share moves nothing, and would make the rest look like noise.
         by_class = to_classes(problem.penalty.endless(step), axis=1)
         step = to_outputs(by_class - np.median(by_class, axis=1, keepdims=True), axis=1)

@@ -47,7 +47,8 @@ class Bounded(Lasso):
     def _allowed_pulls(self, point: Point) -> Array:
         up, down = self._rates(point)
         is_allowed = np.where(point.gradient < 0, up, down) < np.inf
-        return np.abs(point.gradient) * (is_allowed & (point.coefficients == 0))
+        is_resting = point.coefficients == self.feasible(np.zeros_like(point.coefficients))
+        return np.abs(point.gradient) * (is_allowed & is_resting)
 
     def _limits(self, positions: Array, dtype: np.dtype) -> tuple[Array, Array]:
         lower, upper = self._bounds(dtype)
