@@ -128,6 +128,64 @@ def test_copies_are_one_observation(name):
     assert count(features, labels, rng.integers(500, 5000, 200)) == 200
 
 
+@pytest.mark.parametrize("levels", [(500, 4), (1000,), (300,), (80, 4)], ids=str)
+@pytest.mark.parametrize("repeats", ["resampled", "weighted", "one class"])
+def test_copies_are_found_among_rows_that_are_equal_by_chance(levels, repeats):
+    features, rng = sparse.csr_array(one_hot(1000, *levels)), np.random.default_rng(0)
+    labels = labels_of(features)
+    weights = {
+        "resampled": rng.poisson(4, 1000),
+        "weighted": rng.integers(1, 8, 1000),
+        "one class": np.where(labels == 0, (rng.random(1000) < 0.2) * rng.integers(5, 12, 1000), 1),
+    }[repeats]
+    found, rows = count(features, labels, weights), rng.permutation(np.arange(1000).repeat(weights))
+    assert found == pytest.approx(np.count_nonzero(weights), rel=0.3)
+    assert count(features[rows], labels[rows]) == found
+
+
+@pytest.mark.parametrize("noise", [0, 0.1, 0.5, 1])
+@pytest.mark.parametrize("skew", [0, 1])
+def test_products_that_tell_their_class_are_not_copies(skew, noise):
+    rng, popularity = np.random.default_rng(0), np.arange(1.0, 301) ** -skew
+    products = rng.choice(300, 3000, p=popularity / popularity.sum())
+    labels = np.where(rng.random(3000) < noise, rng.integers(3, size=3000), products % 3)
+    assert count(sparse.eye_array(300, format="csr")[products], labels) == 3000
+
+
+def test_rare_rows_may_be_purer_in_a_table_of_few_columns():
+    rng = np.random.default_rng(0)
+    features = rng.random((10_000, 8)) < 0.25
+    labels = (2 * features.sum(axis=1) + rng.logistic(size=10_000) > 4).astype(int)
+    assert count(features, labels) == 10_000
+
+
+@pytest.mark.parametrize("n_rows", [1000, 50], ids=["resampled", "survey"])
+def test_repeats_of_many_levels_leave_noise_at_chance(n_rows):
+    rng = np.random.default_rng(0)
+    features = sparse.csr_array(one_hot(n_rows + 1000, 200, 4))
+    labels = rng.integers(3, size=n_rows)
+    weights = rng.poisson(4, n_rows) if n_rows > 50 else rng.integers(500, 3000, n_rows)
+    search = SoftmaxRegressionCV().fit(features[:n_rows], labels, weights)
+    assert search.predict_proba(features[n_rows:]).max(axis=1).mean() < 0.45
+
+
+def test_a_survey_of_a_few_of_the_levels_counts_each_row_once():
+    weights = np.random.default_rng(0).integers(500, 3000, 20)
+    assert count(np.eye(200)[:20], np.arange(20) % 3, weights) == 20
+
+
+@pytest.mark.parametrize(
+    ("n_products", "strays"), [(60, []), (60, [40, 7]), (15, [1, 2])], ids=["pure", "mixed", "grid"]
+)
+def test_a_tally_of_products_that_tell_their_class_counts_its_rows(n_products, strays):
+    cells = np.r_[:60, : len(strays)]
+    features = np.c_[np.eye(n_products)[cells % n_products], np.eye(4)[cells % 4]]
+    labels = np.r_[:60, 1 : len(strays) + 1] % 3
+    tallies = np.r_[np.random.default_rng(0).integers(100, 300, 60), strays]
+    rows = np.arange(len(cells)).repeat(tallies.astype(int))
+    assert count(features, labels, tallies) == count(features[rows], labels[rows]) > 10 * len(cells)
+
+
 def test_soft_labels_are_one_observation():
     shares = np.random.default_rng(0).dirichlet([1, 1, 1], 300).ravel()
     assert count(X.repeat(3, axis=0), np.tile([0, 1, 2], 300), shares) == pytest.approx(300)

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from multilogit._data.apply import apply_model
-from multilogit._data.entries import row_hashes, weight_where
+from multilogit._data.entries import row_hashes, row_lengths, weight_where
 from multilogit._data.moments import Moments
 from multilogit._data.table import LocalTable
 from multilogit._typing import Array, Matrix
@@ -33,6 +33,16 @@ _MOST_LEAST_COUNT = 10**6
 _MOST_PARTIAL_TALLY = 50
 # Weights that are shares of a cell have no count. This many lets each fold have a fair part.
 _COUNT_OF_A_SHARE = 100
+# With this many records for each coefficient, a fit can't learn the copies of one by heart.
+_AMPLE_RECORDS = 10
+# Median counts can differ by a smaller factor, or over fewer records, by chance.
+_LEAST_CLASS_FACTOR, _LEAST_CLASS_RECORDS = 3, 20
+# In standard errors. Chance gives as much in under 1% of tables.
+_LEAST_EVIDENCE = 2.5
+# Over fewer sources, a trend in their labels is more likely the levels' own than that of copies.
+_LEAST_SOURCES = 50
+# The number of copies is known no better than to this factor.
+_DIVISOR_STEP = 1.2
 
 
 @dataclass(frozen=True)
@@ -60,17 +70,26 @@ class Observations:
 
         is_tallied = len(rows) == len(weighted)
         repeats = as_counts(targets.weights_or_ones[weighted])
-        is_counted = repeats is not None and (is_tallied or repeats.mean() <= _MOST_PARTIAL_TALLY)
+        is_counted = repeats is not None and (
+            repeats.mean() <= _MOST_PARTIAL_TALLY
+            or (is_tallied and _looks_tallied(X, rows, source, repeats[first]))
+        )
         given = np.bincount(record, repeats if is_counted else None).astype(np.int64)
         counts = _without_common_factors(given, labels)
         is_copied = _are_copied(X, moments, hashes, rows, source, counts)[source]
         are_shares = is_tallied and not is_counted and np.median(np.bincount(source)) > 1
+        n_coefficients = np.count_nonzero(moments.scatter) * np.count_nonzero(np.bincount(labels))
         if is_copied.mean() > 0.5 or (are_shares and is_copied.any()):
             # What repeated the typical source has repeated those that chance explains, too.
             is_copied |= are_shares
             counts = -(-counts // int(np.median(np.bincount(source, counts))))
         elif are_shares:
             counts *= _COUNT_OF_A_SHARE
+        elif len(rows) < _AMPLE_RECORDS * n_coefficients and counts.max() > 1:
+            # Copies of rows that are also equal by chance show only in the labels.
+            rest = ~is_copied
+            counts[rest] = _without_class_copies(counts[rest], labels[rest])
+            counts[rest] = _without_scattered_copies(counts[rest], source[rest])
         counts[is_copied] = 1
         if np.bincount(labels, counts).max() == 1:  # as copies, they could not be split at all
             return cls(of_row, rows, np.arange(len(rows)), given)
@@ -117,6 +136,61 @@ def _without_common_factors(counts: Array, labels: Array) -> Array:
     overall = np.gcd.reduce(by_class) if len(counts) >= _TELLING_COUNT else 1
     is_telling = np.bincount(labels) >= _TELLING_COUNT
     return counts // np.where(is_telling, by_class, overall)[labels]
+
+
+def _looks_tallied(X: Matrix, rows: Array, source: Array, counts: Array) -> bool:
+    """Whether large weights on rows that all differ are counts, as opposed to a small survey's.
+
+    So many observations would bring out several labels in most sources, or else a stray one.
+    """
+    is_mixed = np.bincount(source) > 1
+    if len(rows) < _TELLING_COUNT or is_mixed.mean() > 0.5:
+        return True
+    if (counts[is_mixed[source]] == 1).any():
+        return True
+    # A list of all the levels of a category: held out whole, none could be predicted.
+    rows = rows[np.diff(source, prepend=-1) > 0]
+    uses = weight_where(X, np.bincount(rows, minlength=X.shape[0]), lambda values: values != 0)
+    return bool(uses.all() and row_lengths(X, np.flatnonzero(uses == 1))[rows].all())
+
+
+def _without_class_copies(counts: Array, labels: Array) -> Array:
+    """A class that is in fewer sources than another has no cause to be far more often in each."""
+    _, labels, n_records = np.unique(labels, return_inverse=True, return_counts=True)
+    ordered = counts[np.lexsort((counts, labels))]
+    medians = ordered[n_records.cumsum() - n_records // 2 - 1]
+    factors = medians // medians[n_records == n_records.max()].max()
+    is_oversampled = (factors >= _LEAST_CLASS_FACTOR) & (n_records >= _LEAST_CLASS_RECORDS)
+    return np.maximum(counts // np.where(is_oversampled, factors, 1)[labels], 1)
+
+
+def _without_scattered_copies(counts: Array, source: Array) -> Array:
+    """The counts, divided until small sources disagree in their labels as much as large ones."""
+    n_repeated = np.count_nonzero(np.bincount(source, counts) > 1)
+    if n_repeated < _LEAST_SOURCES or _purity_of_small_sources(counts, source) < _LEAST_EVIDENCE:
+        return counts
+    divisor, thinned = 1.0, counts
+    while _purity_of_small_sources(thinned, source) > 0:
+        divisor *= _DIVISOR_STEP
+        thinned = np.maximum(counts / divisor, 1).astype(np.int64)
+    return thinned
+
+
+def _purity_of_small_sources(counts: Array, source: Array) -> float:
+    """By how many standard errors two rows of a source agree more in label if the source is small.
+
+    For separate observations that is 0, however strong the signal. But where there are copies,
+    two rows of a small source are often the same one.
+    """
+    sizes, squares = np.bincount(source, counts), np.bincount(source, counts**2.0)
+    sizes, squares = sizes[sizes > 1], squares[sizes > 1]
+    if len(sizes) < _TELLING_COUNT:
+        return 0.0
+    agreement, smallness = (squares - sizes) / (sizes * (sizes - 1)), -np.log(sizes)
+    if not (np.ptp(agreement) and np.ptp(smallness)):
+        return 0.0
+    terms = (agreement - agreement.mean()) * (smallness - smallness.mean())
+    return float(terms.sum() / np.sqrt(terms @ terms))
 
 
 def _are_copied(
