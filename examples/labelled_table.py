@@ -143,6 +143,9 @@ def find_layout(lines: list[str], columns: list[str]) -> tuple[str, int, list[st
             index = reader.line_num
     if not names:
         separator, width = find_separator(lines)
+        if columns == ["1"] and is_punctuation(lines, separator):
+            note(f"Took each line for one text, and {separator!r} for punctuation.")
+            separator, width = "\t", 1
         return separator, 0, [""] * width
     *_, index, missing, found = min(candidates)
     listed = textwrap.shorten(", ".join(map(repr, found)), 150, placeholder=" ...")
@@ -166,6 +169,15 @@ def find_separator(lines: list[str]) -> tuple[str, int]:
     return separator, width
 
 
+def is_punctuation(lines: list[str], separator: str) -> bool:
+    """Whether `separator` cuts the lines unevenly, or has a space after it, as it does in prose."""
+    if separator in SELDOM_QUOTED:
+        return False
+    rows = list(filter(None, csv.reader(lines, delimiter=separator)))
+    is_spaced = [cell.startswith(" ") for cells in rows for cell in cells[1:]]
+    return len(set(map(len, rows))) > 1 or 2 * sum(is_spaced) > len(is_spaced)
+
+
 def position_of(column: str, header: list[str]) -> int:
     if header.count(column) > 1:
         raise TableError(f"the header has {header.count(column)} columns named {column!r}.")
@@ -179,7 +191,8 @@ def position_of(column: str, header: list[str]) -> int:
 def split_rows(lines: list[str], separator: str, start: int, positions: list[int]) -> list[Row]:
     """Return the rows from the line at index `start`, whether or not the file quotes its cells."""
     # A file that quotes neighbouring cells in its first row is quoted throughout.
-    may_be_unquoted = separator in SELDOM_QUOTED and f'"{separator}"' not in lines[start]
+    is_quoted = f'"{separator}"' in lines[start]
+    may_be_unquoted = separator in SELDOM_QUOTED and not is_quoted
     reader = csv.reader(
         lines[start:],
         delimiter=separator,
@@ -187,18 +200,14 @@ def split_rows(lines: list[str], separator: str, start: int, positions: list[int
         # Otherwise an unclosed quote silently swallows the rows after it.
         strict=True,
     )
-    rows, swallows_rows = [], []
+    rows, spans = [], {}
     first = start
     try:
         for cells in reader:
             rows.append((first + 1, [cell.strip() for cell in cells]))
             last = start + reader.line_num - 1
             if last > first:
-                # A text of several lines starts or ends part way through its row. Two stray
-                # quotation marks enclose separators, and their lines are both whole rows.
-                ends = [pick(lines[end].split(separator), positions) for end in (first, last)]
-                encloses_separator = any(separator in cell for cell in cells)
-                swallows_rows.append(encloses_separator and all(map(all, ends)))
+                spans[first + 1] = [split(line, separator) for line in lines[first : last + 1]]
             first = last + 1
     except csv.Error as error:
         if not may_be_unquoted:
@@ -207,12 +216,54 @@ def split_rows(lines: list[str], separator: str, start: int, positions: list[int
                 'closing quote. Inside quotes, write a quotation mark as "".'
             ) from error
     else:
-        if not (may_be_unquoted and swallows_rows and all(swallows_rows)):
+        if is_quoted or not spans or not joins_rows(dict(rows), spans, separator, positions):
             return rows
+        if not may_be_unquoted:
+            line = min(spans)
+            raise TableError(
+                f"line {line} opens a quotation mark that line {line + len(spans[line]) - 1} "
+                'closes, which joins whole rows. Quote such texts, and write a mark in them as "". '
+                "If these lines are one row, quote every cell of the table's first row."
+            )
     return [
-        (number, [cell.strip() for cell in line.split(separator)])
-        for number, line in enumerate(lines[start:], start + 1)
+        (number, split(line, separator)) for number, line in enumerate(lines[start:], start + 1)
     ]
+
+
+def joins_rows(
+    rows: dict[int, list[str]],
+    spans: dict[int, list[list[str]]],
+    separator: str,
+    positions: list[int],
+) -> bool:
+    """Whether the `rows` of several lines, which `spans` holds unquoted, come from stray marks."""
+    first, *others = filter(None, rows.values())
+    # A text of several lines starts or ends part way through its row. Two stray quotation marks
+    # enclose separators, and their lines are both whole rows.
+    for line, span in spans.items():
+        ends = span[0], span[-1]
+        are_whole = all(all(pick(end, positions)) and not any(end[len(first) :]) for end in ends)
+        n_separators = sum(len(cells) - 1 for cells in span)
+        if not are_whole or n_separators < len(rows[line]):
+            return False
+    # A text can look like that too, but doesn't hold its table's labels or IDs in their places.
+    for column in range(len(first)):
+        known = {cells[column] for cells in others if column < len(cells)}
+        if column in positions[1:] and len(known) < 2:  # too few labels are left to tell by
+            return True
+        has_ids = len(known) == len(others) and all(map(str.isdecimal, known))
+        for line, span in spans.items():
+            enclosed = Counter(pick(cells, [column])[0] for cells in span)
+            enclosed -= Counter(pick(rows[line], [column]))
+            if any(cell in known or (has_ids and cell.isdecimal()) for cell in enclosed if cell):
+                return True
+    if separator in SELDOM_QUOTED:
+        note(f"Took the quoted lines from line {min(spans)} for one row.")
+    return False
+
+
+def split(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in line.split(separator)]
 
 
 def pick(cells: list[str], positions: list[int]) -> list[str]:

@@ -341,6 +341,53 @@ def test_quoted_and_unquoted_tables_lose_no_row(example, separator, order, has_h
             assert found == rows
 
 
+@pytest.mark.parametrize("separator", ",\t|")
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("text", ["line{0}one\nline two", "From:{0}bob\nTo:{0}ann"])
+def test_a_quoted_text_may_hold_separators_and_lines(example, separator, order, text):
+    rows = [
+        *PETS[:3],
+        [text.format(separator), "_dog"],
+        *PETS[3:],
+        [text.format(separator), "_dog"],
+    ]
+    assert (
+        read(example, table([row[::order] for row in [HEADER, *rows]], delimiter=separator)) == rows
+    )
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("order", [1, -1])
+def test_stray_quotes_that_would_join_rows_are_named(example, separator, order):
+    rows = [HEADER, *PETS[:3], ['"Open', "_dog"], *PETS[3:5], ['a 12"', "_dog"], *PETS[5:]]
+    content = "\n".join(separator.join(row[::order]) for row in rows)
+    line = error_line(example, "--data", str(save(content)))
+    assert "line 5 opens a quotation mark that line 8 closes" in line
+
+
+def test_stray_quotes_join_no_numbered_texts(example):
+    texts = ["plain", '"Open', 'a 12"', "last"]
+    path = save("id\ttext\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(texts)))
+    assert [text for _, (text,) in example.read_columns(path, ["text"], None)] == texts
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Yes, he won", "No, she did", "A draw"],
+        ["Yes, he won", "No, she did"],
+        ["1,000 up", "2,5", "3"],
+    ],
+)
+def test_one_text_a_line_is_not_cut(example, texts):
+    for content in (
+        "\n".join(texts),
+        table([text] for text in texts),
+        table(zip(texts, texts, strict=True)),
+    ):
+        assert [text for _, (text,) in example.read_columns(save(content), ["1"], None)] == texts
+
+
 def test_blank_texts_are_skipped_and_counted(example, capsys):
     rows = [HEADER, ROWS[0], ["", "sports"], ["", ""], [" \n", "lonely"], *ROWS[1:]]
     assert read(example, table(rows)) == ROWS

@@ -158,10 +158,41 @@ def test_a_column_s_origin_changes_no_reason(make_data, container, n_classes):
         assert "measured from zero" in repr(expected) and "zero" not in repr(found)
 
 
-@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
-def test_sparse_rows_list_only_what_is_present(data, container):
+@pytest.mark.parametrize("rate", [0.3, 2])
+@pytest.mark.parametrize("origin", [0, 1, -1])
+def test_measurements_in_a_sparse_table_are_measured_from_the_mean(rate, origin):
+    rng = np.random.default_rng(0)
+    kids, town = rng.poisson(rate, 600), rng.integers(30, size=600)
+    frame = pd.DataFrame({"kids": kids + origin, "town": town})
+    columns = ColumnTransformer([("town", OneHotEncoder(), ["town"])], remainder="passthrough")
+    model = make_pipeline(columns, SoftmaxRegression())
+    model.fit(frame, kids - rate + rng.logistic(size=600) > 0)
+    assert columns.sparse_output_
+    found = explain(model, frame, label=True)
+    expected = (kids - kids.mean()) * model[-1].coef_[0, -1] / 2
+    assert_allclose([reasons(each)["remainder__kids"] for each in found], expected)
+    assert {len(each.features) for each in found} == {2}
+    assert_allclose([each.logit for each in found], model.decision_function(frame) / 2, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_words", [12, 300])
+@pytest.mark.parametrize("weighting", ["counts", "binary", "tf-idf"])
+def test_common_words_are_listed_only_where_present(weighting, n_words):
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, n_words + 1)
+    words = rng.choice(n_words, (400, 30), p=shares / shares.sum())
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    steps = [CountVectorizer(binary=weighting == "binary")]
+    steps += [TfidfTransformer()] * (weighting == "tf-idf")
+    model = make_pipeline(*steps, SoftmaxRegression()).fit(texts, np.arange(400) % 3)
+    assert set(explain(model, "w7 w9")[0].features) == {"w7", "w9"}
+    if n_words > 12:
+        assert len(explain(model[-1], model[:-1].transform(["w7 w9"]))[0].features) == 2
+
+
+def test_sparse_rows_list_only_what_is_present(data):
     X, y = data[0] + 3, data[1]
-    model = SoftmaxRegression().fit(container(X), y)
+    model = SoftmaxRegression().fit(X, y)
     # Column 2 is stored, as a zero.
     row = sparse.csr_array(([4.0, 0.0, 1.0], [0, 2, 3], [0, 3]), shape=(1, 5))
     (explanation,), logits = explain(model, row, label=1), model.decision_function(row)[0]

@@ -190,6 +190,14 @@ def test_a_curve_of_scores_for_each_l1_ratio():
     assert [text.get_text() for text in ax.texts][:3] == ["0", "3", "3"]
 
 
+def test_no_penalty_is_the_end_of_the_range():
+    ax = plot_scores(SoftmaxRegressionCV(alphas=[0, 100, 1e4], calibrate=False).fit(X, y))
+    ax.figure.canvas.draw()
+    assert "C = inf" in legend(ax)[-1] and "wider" not in legend(ax)[-1]
+    ticks = {label.get_position()[0]: label.get_text() for label in ax.get_xticklabels()}
+    assert ticks[ax.get_lines()[0].get_xdata()[-1]] == "∞"
+
+
 def test_plots_take_an_offset():
     offset = np.random.default_rng(1).normal(size=X.shape)
     pipeline = make_pipeline(StandardScaler(), SoftmaxRegression())

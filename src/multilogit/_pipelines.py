@@ -21,6 +21,11 @@ def transformed(model: Any, X: Any) -> Any:
     return X
 
 
+def reads_text(model: Any) -> bool:
+    """Whether `model` passes its whole input through a text vectorizer."""
+    return any(hasattr(step, "build_analyzer") for step in _steps(model))
+
+
 def feature_names(model: Any) -> NDArray[np.object_]:
     """Name the columns that the final estimator sees: as the preprocessing does, or x0, x1..."""
     *preprocessing, estimator = _steps(model)

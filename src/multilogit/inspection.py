@@ -19,7 +19,7 @@ from multilogit._data.lazy import refuse_lazy
 from multilogit._data.targets import check_offset
 from multilogit._data.truth import class_index
 from multilogit._model import LinearModel
-from multilogit._pipelines import feature_names, final_estimator, transformed
+from multilogit._pipelines import feature_names, final_estimator, reads_text, transformed
 
 __all__ = ["Explanation", "Explanations", "TopFeatures", "explain", "top_features"]
 
@@ -139,7 +139,7 @@ def explain(model: Any, X: Any, *, label: Any = None, offset: Any = None) -> Exp
     """Split each row's class-centred logit into one contribution a feature, and the intercept.
 
     Features are measured from their training mean, so a column's origin doesn't matter. A sparse
-    row lists only what is present in it.
+    row lists only the words and one-hot levels that are present in it.
 
     Parameters
     ----------
@@ -171,14 +171,17 @@ def explain(model: Any, X: Any, *, label: Any = None, offset: Any = None) -> Exp
 
     names = feature_names(model)
     baseline = getattr(estimator, "baseline_", None)
-    origin = np.zeros(len(names)) if baseline is None else baseline
+    origin = np.zeros(len(names)) if baseline is None else baseline.copy()
+    measurements = getattr(estimator, "_measurements", np.empty(0, np.intp))
+    if baseline is None or reads_text(model):  # counts of a few words pass for measurements
+        origin[measurements], measurements = 0, measurements[:0]
     mean = coefficients.mean(axis=0)
     intercepts = intercepts - intercepts.mean()
     chosen = probabilities.argmax(axis=1)
     if asked is not None:
         chosen[:] = asked
     result = Explanations()
-    for row, (columns, values) in enumerate(present_entries(check_features(X))):
+    for row, (columns, values) in enumerate(present_entries(check_features(X), measurements)):
         target = chosen[row]
         weights = coefficients[target, columns] - mean[columns]
         contributions = (values - origin[columns]) * weights

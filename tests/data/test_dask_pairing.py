@@ -213,3 +213,56 @@ def test_one_task_takes_every_column_from_one_output_of_the_shuffle(stored):
     rows = stored().sort_values("tied")
     chunks, _ = aligned(2 * rows[FEATURES], y=rows["label"], sample_weight=rows["weight"] + 1)
     assert {len(chunk.dask[chunk.key].dependencies) for chunk in chunks} == {1}
+
+
+def permuted(part):
+    return part.sample(frac=1)
+
+
+RANDOM_STEPS = {
+    "function": lambda rows: rows.map_partitions(permuted),
+    "unchecked": lambda rows: rows.map_partitions(permuted, enforce_metadata=False),
+    "method": lambda rows: rows.map_partitions(dask.utils.M.sample, frac=1),
+    "then more": lambda rows: rows.map_partitions(permuted).fillna(0).query("c < 99"),
+    "groups": lambda rows: rows.groupby("tied")[[*FEATURES, "twin"]].apply(
+        permuted, meta=TABLE[[*FEATURES, "twin"]][:0]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RANDOM_STEPS)
+def test_a_random_step_runs_once_for_all_columns(name):
+    rows = RANDOM_STEPS[name](dd.from_pandas(TABLE, 3))
+    X, twin = rows[FEATURES], rows["twin"]
+    for pair in [
+        (X.to_dask_array(lengths=True), twin.to_dask_array(lengths=True)),
+        (X.values, twin.values),
+        (X.values, twin),
+        (X, twin.values),
+        (X, twin),
+    ]:
+        assert n_paired(*pair) == N
+        # No column can outlive a lost worker, and meet another run of the step.
+        chunks, _ = aligned(pair[0], y=pair[1])
+        assert {len(chunk.dask[chunk.key].dependencies) for chunk in chunks} == {1}
+
+
+def test_a_step_that_was_planned_twice_must_repeat_itself(stored):
+    def pair(function):
+        # Only the array's plan joins the files into larger partitions.
+        rows = stored()[[*FEATURES, "twin"]].map_partitions(function)
+        return rows[FEATURES].values, rows["twin"]
+
+    assert n_paired(*pair(lambda part: part.dropna())) == N
+    with pytest.raises(ValueError, match="another order"):
+        n_paired(*pair(permuted))
+
+
+def test_a_reader_of_chosen_columns_runs_once():
+    def read(start, columns=None):
+        return permuted(TABLE[start : start + N // 2])[columns or TABLE.columns]
+
+    rows = dd.from_map(read, [0, N // 2])
+    assert n_paired(rows[FEATURES], rows["twin"]) == N
+    with pytest.raises(ValueError, match="another order"):
+        n_paired(rows[FEATURES].values, rows["twin"].values)

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from multilogit import SoftmaxRegression
+from multilogit._data.moments import moments
 
 
 def check(X, y, weights, container, **parameters):
@@ -44,3 +45,16 @@ def test_equals_a_scaler(make_data, parameters, container, is_weighted, n_classe
 def test_wide_counts(container):
     rng = np.random.default_rng(0)
     check(rng.poisson(0.05, size=(30, 120)), np.arange(30) % 3, None, container, alpha=5.0)
+
+
+@pytest.mark.parametrize("constant", [0.1, 1e6 / 3])
+@pytest.mark.parametrize("weights", [None, np.arange(600) % 4], ids=["unweighted", "weighted"])
+def test_a_sparse_constant_column_is_not_scaled(make_data, constant, weights):
+    X, y = make_data(600)
+    X = np.c_[X + 10, np.full(600, constant)]
+    model = SoftmaxRegression(standardize=True, fit_intercept=False, tol=1e-10)
+    expected = model.fit(X, y, weights).predict_proba(X)
+    assert_allclose(
+        model.fit(sparse.csr_array(X), y, weights).predict_proba(X), expected, atol=1e-4
+    )
+    assert moments(sparse.csr_array(X), np.ones(600)).deviations[-1] == 1

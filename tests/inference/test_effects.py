@@ -141,3 +141,11 @@ def test_memory_is_far_below_rows_times_parameters():
     finally:
         tracemalloc.stop()
     assert peak < 0.6 * 30_000 * 11 * 11 * 8
+
+
+def test_a_rare_dropped_level_leaves_every_other_level_its_effect():
+    """The other levels add up to 1 on nearly every row, but they are no complete set."""
+    rng = np.random.default_rng(0)
+    X, y = np.eye(3)[np.r_[0, rng.integers(1, 3, 999)], 1:], rng.integers(2, size=1000)
+    result = summarize(X, y, fit_intercept=False)
+    assert len(result.marginal_effects(X)) == 2 * 2

@@ -113,9 +113,30 @@ def test_a_constant_among_the_columns_is_in_the_null_model(own, usual):
     np.testing.assert_allclose(result.wald_test(), summarize(usual, y).wald_test(), rtol=1e-4)
 
 
+@pytest.mark.parametrize("decimals", [0, 1, 3])
+@pytest.mark.parametrize("clusters", [None, np.arange(500) // 5], ids=["plain", "clustered"])
+def test_rounded_shares_imply_the_constant(decimals, clusters):
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 500, p=[0.8, 0.15, 0.05])
+    X = np.c_[(100 * rng.dirichlet([1, 1, 1], 500)).round(decimals), rng.normal(5, size=500)]
+    own = summary(SoftmaxRegression(alpha=0, fit_intercept=False).fit(X, y), X, y, cluster=clusters)
+    usual = summary(SoftmaxRegression(alpha=0).fit(X[:, 1:], y), X[:, 1:], y, cluster=clusters)
+    assert own.null_log_likelihood == pytest.approx(usual.null_log_likelihood)
+    np.testing.assert_allclose(own.wald_test(), usual.wald_test(), rtol=0.1)
+    shares = own.wald_test(["x0", "x1", "x2"])
+    np.testing.assert_allclose(shares, usual.wald_test(["x0", "x1"]), rtol=0.1)
+
+
+def test_far_off_columns_stand_in_for_the_constant():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(300, size=(500, 30)), rng.choice(2, 500, p=[0.8, 0.2])
+    result = summarize(X, y, fit_intercept=False)
+    assert min(result.lr_p_value, result.wald_test().p_value) > 0.01
+
+
 def test_without_a_constant_the_null_model_has_equal_probabilities():
     X, y = sample()
-    result = summarize(X + 300, y, fit_intercept=False)
+    result = summarize(X + 3, y, fit_intercept=False)
     assert (result.null_log_likelihood, result.lr_df) == (pytest.approx(-400 * np.log(3)), 6)
 
 

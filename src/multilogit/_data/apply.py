@@ -62,8 +62,8 @@ def apply_model(
     return result
 
 
-def present_entries(X: Matrix) -> Iterator[tuple[Array, Array]]:
-    """Each row's columns and values: all of them if `X` is dense, else those that are not zero."""
+def present_entries(X: Matrix, always: Array) -> Iterator[tuple[Array, Array]]:
+    """Each row's columns and values: all of them if `X` is dense, else nonzeros and `always`."""
     if not sparse.issparse(X):
         yield from zip(repeat(np.arange(X.shape[1])), X)
         return
@@ -71,7 +71,11 @@ def present_entries(X: Matrix) -> Iterator[tuple[Array, Array]]:
     rows.sum_duplicates()
     rows.eliminate_zeros()
     for start, end in pairwise(rows.indptr):
-        yield rows.indices[start:end], rows.data[start:end]
+        columns, values = rows.indices[start:end], rows.data[start:end]
+        if len(always):
+            absent = np.setdiff1d(always, columns, assume_unique=True)
+            columns, values = np.append(columns, absent), np.append(values, np.zeros(len(absent)))
+        yield columns, values
 
 
 def _multiplier(coef: Matrix, is_sparse: bool) -> Callable[[Matrix], Array]:

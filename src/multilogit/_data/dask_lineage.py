@@ -1,13 +1,17 @@
 """Where the rows of a Dask chunk come from, read from the shape of the task graph alone."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from inspect import isfunction
 from typing import Any
 
 from multilogit._extras import import_extra
 
 core = import_extra("dask.core", "dask")
 task_spec = import_extra("dask._task_spec", "dask")
+
+# What Dask calls from these packages of its own accord gives the same rows on every run.
+_REPEATABLE = {"dask", "distributed", "builtins", "_operator", "operator", "numpy"}
 
 
 class Lineage:
@@ -18,8 +22,16 @@ class Lineage:
     Only the tasks `of_frames` count: an array's own operations give each row a fixed place.
     """
 
-    def __init__(self, graph: Mapping[Any, Any], of_frames: Container[Any]) -> None:
+    def __init__(self, graph: Mapping[Any, Any], of_frames: set[Any]) -> None:
         tasks = task_spec.convert_legacy_graph(graph)
+        # Each plan fuses a user's function into its own tasks. Taken out, it runs once for all.
+        opened = {
+            step.key: step
+            for key in of_frames & tasks.keys()
+            if any(map(_user_functions, _steps(tasks[key])))
+            for step in _unfused(tasks[key])
+        }
+        graph, tasks, of_frames = {**graph, **opened}, tasks | opened, of_frames | opened.keys()
         # Converting leaves out futures, which keep persisted chunks alive.
         self.tasks = {**graph, **tasks}
         self._inputs: dict[Any, set[Any]] = {key: set() for key in graph}
@@ -31,6 +43,9 @@ class Lineage:
         self._shuffles = self._passed_on({key: _collection(key) for key in self._shuffled})
         self._joins = self._passed_on({key: n for key, n in self._joiners() if key in of_frames})
         self._held = self._passed_on({key: _collection(key) for key in graph.keys() - tasks.keys()})
+        calls = {key: _user_functions(step) for key, step in opened.items() if _is_numbered(key)}
+        self._functions = {_collection(key): called for key, called in calls.items() if called}
+        self._calls = self._passed_on({key: _collection(key) for key in calls if calls[key]})
 
     def shuffles(self, keys: Iterable[Any]) -> frozenset[Any]:
         """Those that the rows of these chunks have been through."""
@@ -44,15 +59,31 @@ class Lineage:
         """The collections on a cluster that these rows come from, whose own past is hidden."""
         return frozenset().union(*(self._held[key] for key in keys))
 
-    def fused(self, task: Any) -> Any:
-        """`task`, with all that is done to its rows after their last shuffle.
+    def calls(self, keys: Iterable[Any]) -> frozenset[Any]:
+        """The steps that ran a user's function on these rows, which may leave them in any order."""
+        return frozenset().union(*(self._calls[key] for key in keys))
+
+    def run_twice(self, calls: Mapping[str, frozenset[Any]]) -> set[str]:
+        """The columns whose `calls` run a function that another column runs in other steps."""
+        steps: dict[int, dict[str, set[Any]]] = {}
+        for name, own in calls.items():
+            for step in own:
+                for function in self._functions[step]:
+                    steps.setdefault(function, {}).setdefault(name, set()).add(step)
+        differing = (each for each in steps.values() if len(set(map(frozenset, each.values()))) > 1)
+        return set().union(*differing)
+
+    def fused(self, task: Any, shared: frozenset[Any]) -> Any:
+        """`task`, with all that is done to its rows after their last shuffle or `shared` call.
 
         A chunk that is lost comes back in another order, so nothing made from it may outlive it.
         """
         inner, waiting = {}, list(task.dependencies)
         while waiting:
             key = waiting.pop()
-            if key not in inner and self._shuffles.get(key) and key not in self._shuffled:
+            follows = self._shuffles.get(key) or shared.intersection(self._calls.get(key, ()))
+            is_source = key in self._shuffled or _collection(key) in shared
+            if follows and not is_source and key not in inner:
                 inner[key] = self.tasks[key]
                 waiting.extend(self._rows_of(key))
         return task_spec.Task.fuse(*inner.values(), task) if inner else task
@@ -132,6 +163,33 @@ def _steps(task: Any) -> Iterator[Any]:
             yield from _steps(inner)
     elif isinstance(task, task_spec.GraphNode):
         yield task
+
+
+def _unfused(task: Any) -> Iterator[Any]:
+    """The steps of a frame's fused task, under keys that are the same in any plan that has them."""
+    if isinstance(task, task_spec.Task) and task.has_subgraph():
+        steps, last, inputs, *given = task.args
+        # Steps that know their inputs by other names can't stand alone.
+        if _is_numbered(last) and list(inputs) == [getattr(each, "key", None) for each in given]:
+            yield task_spec.Alias(task.key, last)
+            for step in steps.values():
+                yield from _unfused(step)
+            return
+    yield task
+
+
+def _user_functions(step: Any) -> set[int]:
+    """The identities of those that it calls."""
+    if not isinstance(step, task_spec.Task):
+        return set()
+    mapped = step.kwargs.get("_func")  # what `map_partitions` was given, such as a method's name
+    return {
+        id(each)
+        for each in (step.func, *step.args, *step.kwargs.values())
+        if callable(each)
+        if str(getattr(each, "__module__", None)).partition(".")[0] not in _REPEATABLE
+        or (each is mapped and not isfunction(each))
+    }
 
 
 def _is_numbered(key: Any) -> bool:

@@ -3,9 +3,11 @@
 Dask plans each collection's query apart and runs it afresh, and a shuffle need not order rows the
 same way twice. So all the columns are planned as one graph, in which they must have been through
 the very same shuffles, and one task takes a chunk's rows of every column from their outputs.
+The same goes for a user's function of each partition, which may be random.
 """
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
@@ -56,7 +58,9 @@ def paired(X: Any, per_row: dict[str, Any], measure: bool) -> tuple[list[Any], l
         lineage, columns = _planned(lazy, optimize)
         shuffles = {name: lineage.shuffles(column.keys) for name, column in columns.items()}
         apart = [name for name in given if shuffles.get(name, frozenset()) != shuffles["X"]]
-        if not apart:
+        calls = {name: lineage.calls(column.keys) for name, column in columns.items()}
+        twice = lineage.run_twice(calls)
+        if not apart and not twice:
             break
     joins = {name: lineage.joins(column.keys) for name, column in columns.items()}
     if not apart and (cut := [name for name in given if joins["X"] - joins.get(name, set())]):
@@ -69,8 +73,11 @@ def paired(X: Any, per_row: dict[str, Any], measure: bool) -> tuple[list[Any], l
         _measure(lineage, columns, by_index)
     if not all(columns[name].is_sorted_by_index for name in by_index):
         raise ValueError(_BY_CHANCE.format(apart[0]))
+    # An array's plan was made before we saw it, and may have its own copy of a shared step.
+    doubtful = twice if any(isinstance(lazy[name], dask_array.Array) for name in twice) else set()
     if measure and not any(shuffles.values()):
-        _pin_held(lineage, columns, len(given))
+        doubtful |= _held_apart(lineage, columns, len(given))
+    _pin(lineage, {name: column for name, column in columns.items() if name in doubtful})
 
     lengths = columns["X"].lengths
     parts = [
@@ -81,7 +88,14 @@ def paired(X: Any, per_row: dict[str, Any], measure: bool) -> tuple[list[Any], l
         task_spec.Task((layer, n), _bundle, list(per_row), task_spec.TaskRef(key), *others)
         for n, (key, *others) in enumerate(zip(columns["X"].keys, *parts, strict=True))
     ]
-    return _delayed(lineage, [lineage.fused(task) for task in tasks]), lengths
+    shared = _shared(calls.values())
+    return _delayed(lineage, [lineage.fused(task, shared) for task in tasks]), lengths
+
+
+def _shared(calls: Iterable[frozenset[Any]]) -> frozenset[Any]:
+    """The steps that several columns have in common."""
+    counts = Counter(step for own in calls for step in own)
+    return frozenset(step for step, count in counts.items() if count > 1)
 
 
 def _has_rows(values: Any) -> bool:
@@ -117,8 +131,9 @@ def _planned(lazy: dict[str, Any], optimize: bool) -> tuple[Lineage, dict[str, _
             columns[name] = _Column(keys, [np.nan] * len(keys))
     of_frames.update(tasks)
     lineage = Lineage({**graph, **tasks}, of_frames)
-    # Optimizing would fuse a shuffle's outputs into what follows.
-    if arrays and not any(map(lineage.shuffles, of_arrays)):
+    # Optimizing would fuse the outputs of a shuffle, or of a shared step, into what follows.
+    shared = _shared(lineage.calls(column.keys) for column in columns.values())
+    if arrays and not shared and not any(map(lineage.shuffles, of_arrays)):
         lineage.tasks |= task_spec.convert_legacy_graph(dask_array.optimize(graph, of_arrays))
     return lineage, columns
 
@@ -144,16 +159,17 @@ def _measured(by_index: list[str], name: str, chunk: Any) -> tuple[int, bool]:
     return chunk.shape[0], is_sorted
 
 
-def _pin_held(lineage: Lineage, columns: dict[str, _Column], n_given: int) -> None:
-    """Where columns were persisted apart, have each chunk check that it comes back the same.
-
-    It may have come from a shuffle, which a lost worker makes Dask run again.
-    """
+def _held_apart(lineage: Lineage, columns: dict[str, _Column], n_given: int) -> set[str]:
+    """Those persisted apart. They may come from a shuffle, which a lost worker runs again."""
     held = {name: lineage.held(column.keys) for name, column in columns.items()}
     if list(held.values()).count(held["X"]) == n_given:
-        return
-    apart = {name: column for name, column in columns.items() if held[name]}
-    for name, samples in _of_chunks(lineage, apart, _sample).items():
+        return set()
+    return {name for name in columns if held[name]}
+
+
+def _pin(lineage: Lineage, columns: dict[str, _Column]) -> None:
+    """Have each chunk of these columns check that it comes out the same on every run."""
+    for name, samples in _of_chunks(lineage, columns, _sample).items():
         chunks = map(task_spec.TaskRef, columns[name].keys)
         layer = f"unchanged-{uuid4().hex}"
         columns[name].keys = [(layer, n) for n in range(len(samples))]
@@ -174,8 +190,8 @@ def _sample(name: str, chunk: Any) -> str:
 def _unchanged(sample: str, name: str, chunk: Any) -> Any:
     if _sample(name, chunk) != sample:
         raise ValueError(
-            f"A chunk of {name} was lost, and came back with its rows in another order. Take all "
-            "the columns from one Dask DataFrame, which keeps them together."
+            f"A chunk of {name} was made again, and came back with other rows or in another order. "
+            "Pass the columns of one Dask DataFrame as they are, which keeps them together."
         )
     return chunk
 

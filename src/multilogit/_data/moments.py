@@ -64,8 +64,11 @@ def moments(X: Matrix, weights: Array) -> Moments | None:
         X.sum_duplicates()
     by_entry, size = weights.repeat(np.diff(X.indptr)), X.shape[1]
     mean = np.bincount(X.indices, by_entry * X.data, size) / weight
-    of_stored = np.bincount(X.indices, by_entry * (X.data - mean[X.indices]) ** 2, size)
     of_zeros = weight - np.bincount(X.indices, by_entry, size)
     # What rounding leaves of a full column's zeros would count at the square of its mean.
     of_zeros[of_zeros < len(weights) * np.finfo(float).eps * weight] = 0
+    # A long sum loses digits, and a constant column would seem to vary about it.
+    gaps = np.bincount(X.indices, by_entry * (X.data - mean[X.indices]), size) - of_zeros * mean
+    mean += gaps / weight
+    of_stored = np.bincount(X.indices, by_entry * (X.data - mean[X.indices]) ** 2, size)
     return Moments(weight, mean, of_stored + of_zeros * mean**2)

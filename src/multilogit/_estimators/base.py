@@ -184,6 +184,7 @@ class SoftmaxModel(CallbackSupportMixin, AutoRequestMixin, ClassifierMixin, Base
             "coef_": model.coef,
             "intercept_": model.intercept,
             "baseline_": restatement.baseline,
+            "_measurements": restatement.measurements,
             "uses_offset_": uses_offset,
         }
 

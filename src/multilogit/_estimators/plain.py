@@ -65,7 +65,7 @@ class SoftmaxRegression(SoftmaxModel):
         The final estimate of (F − F*) / F*.
     baseline_ : ndarray of shape (n_features,)
         The row that `explain` measures from: the weighted mean of each column in training, but 0
-        for sparse columns that aren't almost always stored.
+        for sparse columns that look like words or one-hot levels.
     uses_offset_ : bool
         Whether `fit` was given an offset, so that predictions need one.
     n_features_in_ : int

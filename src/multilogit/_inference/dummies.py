@@ -35,6 +35,8 @@ def classify(
     in_constant = np.zeros(len(low)) if estimate.constant is None else estimate.constant[first:]
     # Columns of 0 and 1 that always sum to 1 are one category, whatever made them.
     is_partition = np.allclose(in_constant, is_binary & (in_constant != 0))
+    if is_partition and in_constant.any():  # a constant may be only approximate
+        is_partition = np.allclose((table.X @ in_constant)[table.targets.weights_or_ones > 0], 1)
     sets: dict[Hashable, list[int]] = defaultdict(list)
     for column in np.flatnonzero(low < high).tolist():
         if is_partition and in_constant[column]:

@@ -16,8 +16,13 @@ from multilogit._typing import Array
 
 # An eigenvalue of a correlation matrix below this leaves its inverse under four digits.
 SINGULAR = 1e-11
-# Columns imply a constant if they come this near to one: shares that were rounded still do.
-_CONSTANT_ERROR = 1e-4
+# Columns imply a constant if they come this near to one, as a root mean square. Whole percentages
+# of 300 parts do.
+_CONSTANT_ERROR = 0.05
+# A column takes part in a constant if its part is above rounding error, and if it is this many
+# standard errors from zero, which an unrelated column's never is.
+_LEAST_PART = 1e-4
+_LEAST_T = 5
 _MOST_LISTED = 20
 
 
@@ -56,13 +61,19 @@ class Design:
             )
 
     def constant(self) -> Array | None:
-        """The combination of working columns that is 1 on every row, if there is one."""
+        """The combination of working columns that is 1 on every row, or nearly, if any."""
         n_rows = self._problem.n_rows
-        overlaps = (self._scale * self._sums / np.sqrt(n_rows)) @ self._vectors
-        if 1 - overlaps @ (overlaps / self._values) > _CONSTANT_ERROR**2:
+        overlaps = self._scale * self._sums / np.sqrt(n_rows)
+        parts = self._vectors @ (overlaps @ self._vectors / self._values)
+        if (error := max(1 - overlaps @ parts, 0)) > _CONSTANT_ERROR**2:
             return None
-        parts = self._vectors @ (overlaps / self._values)
-        parts[np.abs(parts) < _CONSTANT_ERROR] = 0
+        deviations = np.sqrt(error / n_rows * (self._vectors**2 @ (1 / self._values)))
+        needed = np.abs(parts) >= np.maximum(_LEAST_T * deviations, _LEAST_PART)
+        vectors, fewer = self._vectors[needed], np.zeros_like(parts)
+        fewer[needed] = np.linalg.solve(vectors * self._values @ vectors.T, overlaps[needed])
+        # Columns that stand in for each other can each be spared, but not all at once.
+        if 1 - overlaps @ fewer <= 2 * error + _LEAST_PART**2:
+            parts = fewer
         return parts * self._scale * np.sqrt(n_rows)
 
     def moves_a_row(self, step: Array) -> bool:

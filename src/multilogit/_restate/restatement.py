@@ -11,6 +11,7 @@ from multilogit._data.table import LocalTable, Table
 from multilogit._data.threads import Threads
 from multilogit._model import LinearModel
 from multilogit._objective.problem import Problem
+from multilogit._restate.baseline import choose_baseline
 from multilogit._restate.classes import Classes
 from multilogit._restate.reductions import Reduction, UsedColumns, find_row_space
 from multilogit._restate.specification import Specification
@@ -26,9 +27,6 @@ MOST_FITTED_COEFFICIENTS = 2**27
 _STRONGEST = 1e200
 # A column is not scaled up so far that its ridge would pass the square of this.
 _STRONGEST_ROOT = 2.0**60
-# A sparse column that is stored in more of the rows than this is a measurement, and not a word
-# or a category, whose absence is the natural baseline.
-_ALWAYS_STORED = 0.9
 
 
 class Restatement:
@@ -81,9 +79,9 @@ class Restatement:
         _check_size(self.columns.count, "used features", n_present, MOST_FITTED_COEFFICIENTS)
         self._terms, self._rows = terms[self.columns.source], rows.in_columns(self.columns)
         self._used = used
-        # What a row's features are measured from, to explain its prediction.
         self.baseline = np.zeros(n_features)
-        self.baseline[used] = means * survey.is_stored_in(_ALWAYS_STORED)
+        self.baseline[used], is_measurement = choose_baseline(survey, means)
+        self.measurements = self._features_at(np.flatnonzero(is_measurement))
 
     def check_absent_classes(self) -> None:
         if not self.classes.has_absent:
@@ -130,7 +128,11 @@ class Restatement:
     def features_of(self, columns: Array) -> list[int]:
         """The user's features behind these working columns. The intercept is none of them."""
         features = self.columns.source[columns[columns < len(self.columns.source)]]
-        return (features if isinstance(self._used, slice) else self._used[features]).tolist()
+        return self._features_at(features).tolist()
+
+    def _features_at(self, places: Array) -> Array:
+        """The user's features at these places among the used ones."""
+        return places if isinstance(self._used, slice) else self._used[places]
 
 
 def _check_size(n_columns: int, noun: str, n_classes: int, limit: int) -> None:

@@ -41,7 +41,15 @@ def place_Cs(ax: Axes, Cs: Array) -> Array:
     is_finite = np.isfinite(Cs)
     x = np.where(is_finite, Cs, 10 * Cs[is_finite].max() if is_finite.any() else 1)
     if not is_finite.all():
-        ax.text(x.max(), 0.01, "∞", transform=ax.get_xaxis_transform(), ha="center")
+        finite = Cs[is_finite]
+        ticks = np.empty(0)
+        if len(finite):
+            low, high = finite.min(), finite.max()
+            ticks = np.asarray(ax.xaxis.get_major_locator().tick_values(low, x.max()))
+            ticks = ticks[(low <= ticks) & (ticks <= high)]
+            ticks = ticks if len(ticks) else np.unique([low, high])
+        ax.set_xticks([*ticks, x.max()], [*(f"{tick:.3g}" for tick in ticks), "∞"])
+        ax.set_xticks([], minor=True)
     ax.update_datalim([(x.min() / _C_MARGIN, 0), (x.max() * _C_MARGIN, 0)], updatey=False)
     return x
 

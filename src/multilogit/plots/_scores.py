@@ -86,6 +86,8 @@ def _choice(search: Any, chosen: int, scores: Array) -> str:
         return f"{text}\nNearly tied with the best, with a temperature nearer 1"
     if len(scores) == 1 or 0 < chosen < len(scores) - 1:
         return text
+    if np.isinf(search.C_):
+        return f"{text}\nThe largest C there is: no penalty"
     edge = "smallest" if chosen == 0 else "largest"
     if search.Cs is None and getattr(search, "alphas", None) is None:
         return f"{text}\nThe {edge} C tried: the search stopped where the score levels off"
