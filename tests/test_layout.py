@@ -10,7 +10,21 @@ FILES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")
 }
-LAYERS = ["_data", "_objective", "_solver", "_restate", "_selection", "_estimators", "_inference"]
+# From the bottom up. The public modules lie above them all.
+LAYERS = [
+    *(
+        "_typing",
+        "_extras",
+        "_drawing",
+        "_tuning",
+        "_model",
+        "special",
+        "_data",
+        "_objective",
+        "_solver",
+    ),
+    *("_restate", "_selection", "_estimators", "_pipelines", "_inference"),
+]
 
 
 def imports(module):
@@ -29,12 +43,11 @@ def test_imports_form_no_circle():
 
 def test_imports_point_downward():
     def layer(module):
-        return next((n for n, name in enumerate(LAYERS) if f".{name}" in module), None)
+        return next((n for n, name in enumerate(LAYERS) if f".{name}" in module), len(LAYERS))
 
     pairs = [(module, other) for module in FILES for other in imports(module)]
-    layered = [pair for pair in pairs if None not in map(layer, pair)]
-    assert layered
-    assert not [pair for pair in layered if layer(pair[0]) < layer(pair[1])]
+    assert pairs
+    assert not [pair for pair in pairs if layer(pair[0]) < layer(pair[1])]
 
 
 def test_only_the_data_layer_asks_whether_rows_are_sparse():

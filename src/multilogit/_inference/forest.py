@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from multilogit._drawing import literal, new_axes
 from multilogit._typing import Array
-lazy from multilogit.plots._common import literal, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multilogit._data.targets import Targets
+from multilogit._drawing import new_axes
 from multilogit._estimators.decisions import Decisions, check_share
 from multilogit._extras import import_extra
 from multilogit._pipelines import final_estimator
 from multilogit._selection.quantiles import Answers, accuracy_table
 from multilogit.metrics import _check_inputs
-from multilogit.plots._common import legend_above, new_axes, probabilities
+from multilogit.plots._common import legend_above, probabilities
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from multilogit._extras import import_extra
 from multilogit._pipelines import final_estimator, transformed
 from multilogit._typing import Array
 
@@ -13,19 +12,6 @@ if TYPE_CHECKING:
 
 # The least room between the outermost C and the frame, as a factor on C.
 _C_MARGIN = 1.5
-
-
-def new_axes(width: float, height: float) -> Axes:
-    pyplot = import_extra("matplotlib.pyplot", "plot")
-    ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def literal(text: str) -> str:
-    """Stop matplotlib from reading ``$`` as mathematics, or a leading ``_`` as "hide this"."""
-    text = text.replace("$", r"\$")
-    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
 
 
 def legend_above(ax: Axes) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from multilogit._data.truth import class_index
+from multilogit._drawing import literal, new_axes
 from multilogit._model import is_redundant
 from multilogit._typing import Array
 from multilogit.paths import RegularizationPath
-from multilogit.plots._common import literal, new_axes, place_Cs
+from multilogit.plots._common import place_Cs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from multilogit._data.truth import class_index
+from multilogit._drawing import literal, new_axes
 from multilogit._pipelines import final_estimator
 from multilogit._typing import Array
 from multilogit.metrics import ReliabilityCurve, _check_inputs, reliability_curve
-from multilogit.plots._common import legend_above, literal, new_axes, probabilities
+from multilogit.plots._common import legend_above, probabilities
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from multilogit._drawing import literal, new_axes
 from multilogit._pipelines import final_estimator
 from multilogit._typing import Array
-from multilogit.plots._common import legend_above, literal, new_axes, place_Cs
+from multilogit.plots._common import legend_above, place_Cs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
