@@ -12,18 +12,8 @@ FILES = {
 }
 # From the bottom up. The public modules lie above them all.
 LAYERS = [
-    *(
-        "_typing",
-        "_extras",
-        "_drawing",
-        "_tuning",
-        "_model",
-        "special",
-        "_data",
-        "_objective",
-        "_solver",
-    ),
-    *("_restate", "_selection", "_estimators", "_pipelines", "_inference"),
+    *("_typing", "_extras", "_drawing", "_tuning", "_model", "special", "_data", "_objective"),
+    *("_solver", "_restate", "_selection", "_estimators", "_pipelines", "_inference"),
 ]
 
 

@@ -45,6 +45,12 @@ def test_format_1_has_no_baseline_and_says_so(name):
     assert "measured from zero" in repr(explain(model, X))
 
 
+def test_format_2_keeps_its_decisions():
+    saved, X = load(2)["cv"], load_iris().data
+    assert_equal(saved["model"].predict_set(X, coverage=0.99), saved["sets"])
+    assert saved["model"].confidence_threshold(0.9) == saved["threshold"]
+
+
 def test_a_newer_format_is_refused():
     state = SoftmaxRegression().__getstate__() | {"_format_version": FORMAT_VERSION + 1}
     with pytest.raises(ValueError, match="newer multilogit"):

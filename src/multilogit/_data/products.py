@@ -15,6 +15,8 @@ type Subsets = Sequence[Array | slice]
 
 # BLAS needs about this many rows at a time to run at full speed.
 _LONG_PRODUCT = 512
+# A batch has at least this many rows for each column, and more where outputs outnumber this.
+_BATCH_SIDE = 16
 
 
 def outer_products(X: Matrix, roots: Array) -> Array:
@@ -78,7 +80,9 @@ def batches(parts: Iterable[Weighted]) -> Iterator[Weighted]:
             continue
         batch.append((X, values))
         entries += X.size + values.size
-        if entries >= min(tuning.BATCH_ENTRIES, 16 * X.shape[1] ** 2):
+        # Each output has a product of its own, and only its own share of the rows.
+        wanted = max(_BATCH_SIDE, len(values)) ** 2 * max(_BATCH_SIDE, X.shape[1]) ** 2
+        if entries >= min(tuning.BATCH_ENTRIES, wanted // _BATCH_SIDE):
             yield _joined(batch)
             batch, entries = [], 0
     if batch:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from multilogit._data.rows import total
 from multilogit._inference.dummies import Dummies
@@ -51,17 +50,23 @@ def class_log_odds(estimate: Estimate, cases: Cases) -> tuple[Array, Array]:
     """Each class's log-odds against all the others, and its standard error; rows × classes."""
     n_classes, blocks = len(estimate.coefficients), estimate.covariance.swapaxes(1, 2)
     log_odds, variances = np.empty((2, len(cases.weights), n_classes))
+    pairs = np.argwhere(np.tril(blocks.any(axis=(2, 3))))  # the reference class has no variance
     start = 0
     for terms, logits, _ in cases.pieces(estimate):
         rows = slice(start, start := start + terms.shape[1])
-        of_logits = np.stack([((block @ terms) * terms).sum(axis=1) for block in blocks])
+        of_logits = np.zeros((n_classes, *logits.shape))
+        for one, other in pairs:
+            of_pair = np.einsum("ji,ji->i", blocks[one, other] @ terms, terms)
+            of_logits[one, other] = of_logits[other, one] = of_pair
         for own in range(n_classes):
             rivals = logits.copy()
             rivals[own] = -np.inf
-            together = logsumexp(rivals, axis=0)
-            log_odds[rows, own] = logits[own] - together
+            top = rivals.max(axis=0)
             # Where every rival is masked, the class is certain.
-            gradient = -np.exp(rivals - np.where(together > -np.inf, together, 0))
+            gradient = np.exp(rivals - np.where(top > -np.inf, top, 0))
+            together = np.maximum(gradient.sum(axis=0), 1)
+            log_odds[rows, own] = logits[own] - top - np.log(together)
+            gradient /= -together
             gradient[own] = 1
             variances[rows, own] = np.einsum("ki,kli,li->i", gradient, of_logits, gradient)
     return log_odds, np.sqrt(np.maximum(variances, 0))
