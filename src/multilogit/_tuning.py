@@ -45,6 +45,7 @@ ROW_OVERHEAD = 6  # a product or a softmax costs as much as if there were this m
 VARIABLE_COST = 20.0  # the change of variables and SciPy's step, for each coefficient
 ITERATION_COST = 100_000.0  # Python's share of an iteration
 FACTOR_COST = 40_000.0  # Python's share of one factorization
+PRODUCT_CALL_COST = 20_000.0  # Python's share of one output's outer products
 SPARSE_CALL_COST = 300_000.0  # Python's share of one product between sparse matrices
 SPARSE_PART_PASSES = 1.5  # taking rows and columns out of a sparse matrix, in passes
 FACTOR_ENTRY_COST = 10.0  # scaling and copying one entry of a factor

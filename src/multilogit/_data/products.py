@@ -15,8 +15,6 @@ type Subsets = Sequence[Array | slice]
 
 # BLAS needs about this many rows at a time to run at full speed.
 _LONG_PRODUCT = 512
-# A batch has at least this many rows for each column, and more where outputs outnumber this.
-_BATCH_SIDE = 16
 
 
 def outer_products(X: Matrix, roots: Array) -> Array:
@@ -49,6 +47,14 @@ def separate_products(X: Matrix, roots: Array, subsets: Subsets) -> tuple[Array,
             block[rows[entries] - start, products.indices[entries] - start] = products.data[entries]
         return tuple(blocks)
 
+    # With many outputs and few columns, one product with all pairs of columns saves their calls.
+    n_rows, width = X.shape
+    by_pair = tuning.COPY_COST / len(roots) + tuning.DENSE_PRODUCT_COST
+    is_cheaper = n_rows * width**2 * by_pair < tuning.PRODUCT_CALL_COST
+    if is_cheaper and all(isinstance(subset, slice) for subset in subsets):
+        pairs = (X[:, :, None] * X[:, None]).reshape(n_rows, width**2)
+        return tuple((np.square(roots) @ pairs).reshape(-1, width, width))
+
     def of_output(own: Array, subset: Array | slice) -> Array:
         rows = slice(None) if own.all() else own.nonzero()[0]
         return outer_products(X[rows][:, subset], own[None, rows])
@@ -80,9 +86,7 @@ def batches(parts: Iterable[Weighted]) -> Iterator[Weighted]:
             continue
         batch.append((X, values))
         entries += X.size + values.size
-        # Each output has a product of its own, and only its own share of the rows.
-        wanted = max(_BATCH_SIDE, len(values)) ** 2 * max(_BATCH_SIDE, X.shape[1]) ** 2
-        if entries >= min(tuning.BATCH_ENTRIES, wanted // _BATCH_SIDE):
+        if entries >= min(tuning.BATCH_ENTRIES, 16 * X.shape[1] ** 2):
             yield _joined(batch)
             batch, entries = [], 0
     if batch:
