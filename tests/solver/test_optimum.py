@@ -106,3 +106,9 @@ def test_a_column_that_is_silent_at_first_is_screened_back_in(is_sparse, options
     model = assert_within_tol(plain_case(X, y, is_sparse, C=0.1, l1_ratio=1.0, **options))
     assert model.coef_[:, 1].any()
     assert np.count_nonzero(model.coef_.any(axis=0)) < 50
+
+
+def test_class_blocks_allow_a_class_with_no_coefficient_in_use():
+    case = varied_case(282, "small", "lasso")
+    assert not case.parameters["fit_intercept"]
+    assert verdict(case, "blocks")[0] == "right"

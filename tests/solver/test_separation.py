@@ -25,7 +25,7 @@ def test_one_separable_class_warns_that_there_is_no_optimum():
         (2223, "float32"),
         (2195, "small"),
         (2263, "small"),
-        (3222, "small"),
+        (1375, "tall"),
         (8539, "small"),
     ],
 )

@@ -30,7 +30,7 @@ def outer_products(X: Matrix, roots: Array) -> Array:
             scaled = scaled.reshape(len(roots) * X.shape[1], -1)
         return scaled @ scaled.T
 
-    width = len(roots) * X.shape[1]
+    width = max(len(roots) * X.shape[1], 1)
     length = max(tuning.CHUNK_ENTRIES // width, _LONG_PRODUCT, 4 * width)
     return total(map(of_rows, even_slices(len(X), max(-(-len(X) // length), 1))))
 

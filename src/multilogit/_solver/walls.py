@@ -13,6 +13,9 @@ from multilogit._solver.whitening import correlation_root
 from multilogit._tuning import WALL_ATTEMPTS
 from multilogit._typing import Array
 
+# A group with this part of Newton's step left to go has no room to turn in.
+_AT_THE_WALL = 1e-6
+
 
 def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, bool]:
     """The walls met, and whether they are all that is met and strong enough to hold the step.
@@ -46,7 +49,9 @@ def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, 
         return met, is_held
     # A group that slides along its wall is turning, and not on its way to zero.
     ends = step[walls.members[met]] + walls.room[met, None] * walls.normals[met]
-    is_resting = (np.linalg.norm(ends, axis=1) <= walls.room[met]) | (walls.room[met] == 0)
+    ends -= ends.mean(axis=1, keepdims=True)  # as steps will be
+    is_there = walls.room[met] <= _AT_THE_WALL * np.abs(free_gaps[met])
+    is_resting = (np.linalg.norm(ends, axis=1) <= walls.room[met]) | is_there
     return met[is_resting], is_held and bool(is_resting.all())
 
 
