@@ -82,3 +82,11 @@ def test_coefficients_too_large_for_the_users_units_are_warned_of():
 
 def test_a_slope_too_flat_to_measure_is_not_taken_for_the_optimum():
     assert verdict(varied_case(5715, "small", "none"))[0] in ("off and warned", "rightly warned")
+
+
+def test_a_zero_that_is_held_still_can_not_end_the_lasso():
+    assert_within_tol(varied_case(22623, "small", "lasso"))
+
+
+def test_a_small_groups_curvature_hides_no_flat_direction():
+    assert verdict(varied_case(20651, "float32", "grouped"))[0] in ("right", "off and warned")

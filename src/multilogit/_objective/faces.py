@@ -39,6 +39,8 @@ class Face:
 
     moving: Array
     walls: Walls | None = None
+    # Whether what may change can do all that any coefficient near to waking could.
+    is_complete: bool = True
 
     def project(self, coefficients: Array) -> Pullback:
         """Bring `coefficients` inside, in place."""

@@ -86,7 +86,7 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
         coordinates.gradient_at_origin(point),
         plan,
         unknown,
-        is_newton=is_whole and head.is_resolved and head.is_faithful,
+        is_newton=is_whole and face.is_complete and head.is_resolved and head.is_faithful,
         is_partial=not penalty.is_smooth or isinstance(tail, LoudAndQuiet),
     )
 

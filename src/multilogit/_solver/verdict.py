@@ -17,13 +17,16 @@ from multilogit._solver.state import State
 
 # A loss under this part of the lightest row's weight means that no row is misclassified.
 _NO_ERROR = 1e-3
+# In a direction this many times flatter than the diagonal, a corner may be all the curvature.
+_DEGENERATE = 1e6
 
 
 def early_verdict(local: LocalModel, state: State, goal: Goal) -> Solution | None:
     """Most fits that are done can show it without another preconditioner."""
     if not (state.is_confirmed and state.distance <= goal.target) or can_separate(local):
         return None
-    if could_hide_an_outlier(local, state.inflation, state.distance):
+    is_degenerate = state.inflation > _DEGENERATE and not local.problem.penalty.is_smooth
+    if is_degenerate or could_hide_an_outlier(local, state.inflation, state.distance):
         return None
     is_done = is_within(local, state.distance, goal.target, goal.tol)
     return solution_at(local.problem, state, Outcome.CONVERGED) if is_done else None
@@ -50,9 +53,10 @@ def verdict(
     if is_there and can_separate(local):
         blurred = preconditioner.coordinates.head.blurred
         is_there = not slopes_where_blurred(preconditioner.gradient, blurred)
-    if is_there and (
-        preconditioner.has_tail or not moves_a_row(local, preconditioner.newton_step())
-    ):
+    if is_there and not preconditioner.has_tail:
+        step = preconditioner.newton_step()
+        is_there = not (problem.penalty.flattens_along(W, step) or moves_a_row(local, step))
+    if is_there:
         return solution_at(problem, state, Outcome.CONVERGED)
     if not is_over:
         return None

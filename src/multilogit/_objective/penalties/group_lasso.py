@@ -16,6 +16,8 @@ from multilogit._typing import Array
 # At zero the norm's curvature is infinite. This many times the data's already holds a column on
 # its axis, and leaves float32 the digits to tell them apart.
 _STIFFEST = 1e4
+# The curvature of a norm speaks for steps of up to this part of it.
+_TRUSTED_TURN = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,10 @@ class GroupLasso(Ridge):
     def corner_curvature(self, coefficients: Array) -> Array | float:
         radius = np.where((sizes := self.sizes(coefficients)) > 0, sizes, np.inf)
         return self.l1 / radius * np.maximum(1 - (coefficients / radius) ** 2, 0)
+
+    def flattens_along(self, coefficients: Array, step: Array) -> bool:
+        radius = self.sizes(coefficients) * (self.l1 > 0)
+        return bool((self.sizes(step) > _TRUSTED_TURN * radius).any(where=radius > 0))
 
     def slope(self, point: Point) -> Array:
         _, axes, rate = self._axes(point)

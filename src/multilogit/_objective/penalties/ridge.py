@@ -68,6 +68,10 @@ class Ridge:
         """The corner's part of the Hessian's diagonal, where it is smooth."""
         return 0.0
 
+    def flattens_along(self, coefficients: Array, step: Array) -> bool:
+        """Whether `step` goes so far that the corner's curvature no longer holds it back."""
+        return False
+
     def sizes(self, coefficients: Array) -> Array:
         """How far each coefficient is from the corner at zero; it broadcasts to their shape."""
         return np.abs(coefficients)
