@@ -92,6 +92,11 @@ def test_random_problems_agree_with_the_reference(seed, penalty, options):
     assert verdict(varied_case(seed, "small", penalty, options))[0] in ("right", "rightly warned")
 
 
+@pytest.mark.parametrize("seed", [22086, 23460])
+def test_a_stiff_group_leaves_the_hessian_positive(seed):
+    assert_within_tol(varied_case(seed, "small", "grouped"))
+
+
 def test_a_group_that_must_turn_is_not_held_at_zero():
     assert_within_tol(varied_case(118, "small", "grouped", ["offset"]))
 

@@ -90,3 +90,7 @@ def test_a_zero_that_is_held_still_can_not_end_the_lasso():
 
 def test_a_small_groups_curvature_hides_no_flat_direction():
     assert verdict(varied_case(20651, "float32", "grouped"))[0] in ("right", "off and warned")
+
+
+def test_a_group_at_zero_may_want_another_direction_than_its_gradients():
+    assert_within_tol(varied_case(23863, "small", "grouped"))

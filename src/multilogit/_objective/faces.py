@@ -5,7 +5,7 @@ each trial back inside, which is also what puts a coefficient exactly at zero or
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -30,7 +30,7 @@ class Walls:
     bend: Array
 
     def __getitem__(self, walls: Array) -> Walls:
-        return Walls(*(field[walls] for field in vars(self).values()))
+        return Walls(*(each[walls] for each in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Face:
 
     moving: Array
     walls: Walls | None = None
-    # Whether what may change can do all that any coefficient near to waking could.
-    is_complete: bool = True
+    # Columns that could move in ways that the face shuts out, so that Newton's step misses them.
+    unseen: Array = field(default_factory=lambda: np.empty(0, np.intp))
 
     def project(self, coefficients: Array) -> Pullback:
         """Bring `coefficients` inside, in place."""

@@ -103,10 +103,12 @@ def _couple_classes(
     shared = penalty.l2[columns[is_centred], None] / n_outputs
     hessian[members[:, :, None], members[:, None]] -= shared
     if walls is not None and walls.bend.any():
+        rounding = hessian.diagonal() * np.finfo(hessian.dtype).eps
         along = walls.normals[:, :, None] * walls.normals[:, None] + 1 / n_outputs
         hessian[walls.members[:, :, None], walls.members[:, None]] -= (
             walls.bend[:, None, None] * along
         )
+        np.fill_diagonal(hessian, np.maximum(hessian.diagonal(), rounding))
     # That leaves a shift of all of a column's classes flat. Newton's step is the same whichever
     # class is held still, and holding the most curved loses the fewest digits.
     held = members[np.arange(len(members)), hessian.diagonal()[members].argmax(axis=1)]

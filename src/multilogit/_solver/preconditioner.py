@@ -80,13 +80,14 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
         )
         known.put(head.slots, True)
         unknown[plan.columns] = ~known
+        unknown[face.unseen] = True
     coordinates = Coordinates(problem, point.coefficients, head, tail, face)
     return Preconditioner(
         coordinates,
         coordinates.gradient_at_origin(point),
         plan,
         unknown,
-        is_newton=is_whole and face.is_complete and head.is_resolved and head.is_faithful,
+        is_newton=is_whole and head.is_resolved and head.is_faithful and not len(face.unseen),
         is_partial=not penalty.is_smooth or isinstance(tail, LoudAndQuiet),
     )
 

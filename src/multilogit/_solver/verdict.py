@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from multilogit._objective.problem import Problem
 from multilogit._solver.certificate import (
     could_hide_an_outlier,
@@ -17,16 +19,15 @@ from multilogit._solver.state import State
 
 # A loss under this part of the lightest row's weight means that no row is misclassified.
 _NO_ERROR = 1e-3
-# In a direction this many times flatter than the diagonal, a corner may be all the curvature.
-_DEGENERATE = 1e6
 
 
 def early_verdict(local: LocalModel, state: State, goal: Goal) -> Solution | None:
     """Most fits that are done can show it without another preconditioner."""
     if not (state.is_confirmed and state.distance <= goal.target) or can_separate(local):
         return None
-    is_degenerate = state.inflation > _DEGENERATE and not local.problem.penalty.is_smooth
-    if is_degenerate or could_hide_an_outlier(local, state.inflation, state.distance):
+    if np.any(local.problem.penalty.corner_curvature(local.point.coefficients)):
+        return None  # only Newton's step shows whether that curvature lasts
+    if could_hide_an_outlier(local, state.inflation, state.distance):
         return None
     is_done = is_within(local, state.distance, goal.target, goal.tol)
     return solution_at(local.problem, state, Outcome.CONVERGED) if is_done else None

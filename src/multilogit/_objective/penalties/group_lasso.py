@@ -74,6 +74,7 @@ class GroupLasso(Ridge):
         return Cones(
             moving[:, None].repeat(self.n_outputs, axis=1),
             walls,
+            unseen=columns[radius[:, 0] == 0],  # which are held to one axis
             columns=columns,
             origin=point.coefficients[columns],
             axes=axes,

@@ -54,13 +54,13 @@ class Lasso(Ridge):
         room = max(int(is_free.sum()), LEAST_ENTERING * self.n_outputs)
         moving.put(entering[left_waiting(eagerness, room)], False)
 
-        is_complete = True
+        unseen = np.empty(0, np.intp)
         if is_redundant(self.n_outputs):
             # With no ridge, a column's last zero could only repeat a shift of all its classes.
             full = (moving.all(axis=1) & (self.l2[:, 0] == 0) & is_asleep.any(axis=1)).nonzero()[0]
             moving[full, np.where(is_asleep[full], rate[full], -np.inf).argmax(axis=1)] = False
             # That shift costs more than the zero's own move if it drags another zero along.
-            is_complete = np.count_nonzero(is_asleep[full]) == len(full)
+            unseen = full[np.count_nonzero(is_asleep[full], axis=1) > 1]
 
         positions = (moving & ~self.is_centred[:, None]).reshape(-1).nonzero()[0]
         values, l1 = W.take(positions), self.l1.take(positions // self.n_outputs).astype(W.dtype)
@@ -81,9 +81,7 @@ class Lasso(Ridge):
             bend=np.zeros(len(sides)),
         )
         pull = np.where(rises, l1, -l1)
-        return Box(
-            moving, walls, is_complete, positions=positions, lower=lower, upper=upper, pull=pull
-        )
+        return Box(moving, walls, unseen, positions=positions, lower=lower, upper=upper, pull=pull)
 
     def pulls(self, point: Point) -> Array:
         # By class first, since NumPy is slow to reduce short rows.
