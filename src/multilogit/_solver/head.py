@@ -104,7 +104,8 @@ def _couple_classes(
     hessian[members[:, :, None], members[:, None]] -= shared
     if walls is not None and walls.bend.any():
         rounding = hessian.diagonal() * np.finfo(hessian.dtype).eps
-        along = walls.normals[:, :, None] * walls.normals[:, None] + 1 / n_outputs
+        axes = walls.normals - walls.normals.mean(axis=1, keepdims=True)  # which rounding spoils
+        along = axes[:, :, None] * axes[:, None] + 1 / n_outputs
         hessian[walls.members[:, :, None], walls.members[:, None]] -= (
             walls.bend[:, None, None] * along
         )
