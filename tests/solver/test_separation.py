@@ -26,6 +26,7 @@ def test_one_separable_class_warns_that_there_is_no_optimum():
         (2195, "small"),
         (2263, "small"),
         (1375, "tall"),
+        (3222, "small"),
         (8539, "small"),
     ],
 )
@@ -35,7 +36,12 @@ def test_separation_along_a_mixture_of_columns_is_found(seed, family):
 
 @pytest.mark.parametrize(
     ("seed", "family", "options"),
-    [(278, "huge-cell", []), (165, "huge-cell", ["bounds"]), (1031, "small", [])],
+    [
+        (278, "huge-cell", []),
+        (165, "huge-cell", ["bounds"]),
+        (1031, "small", []),
+        (1041, "float32", []),
+    ],
 )
 def test_an_outlier_is_not_taken_for_separation(seed, family, options):
     assert_within_tol(varied_case(seed, family, "none", options))

@@ -3,7 +3,7 @@
 The solver only suggests directions. All the rows must confirm one before it counts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from multilogit._data.shard import Shard
 from multilogit._model import to_classes, to_outputs
 from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._solver.local import LocalModel
+from multilogit._tuning import WILD_REACH
 from multilogit._typing import Array
 
 # On an exponential tail, Newton's step stays about one logit long however far it has gone, while
@@ -26,7 +27,9 @@ _SUSPICION_NOISE = 0.02
 # A suspicion overlooks narrowing margins that have this part of the runaways' loss, since they are
 # far out on tails of their own. It is proof once the runaways have the second part of F left.
 _OVERLOOKED = 0.1
-_EXHAUSTED = 1e-13
+_EXHAUSTED = 1e-17
+# A sum of gains under this part of F is rounding error.
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,9 @@ def can_separate(local: LocalModel) -> bool:
 
 def find_separation(local: LocalModel, steps: Sequence[Array]) -> Separation | None:
     """Look for a runaway in each coefficient's own Newton step, and then in the given `steps`."""
-    problem, W = local.problem, local.point.coefficients
+    problem, W, value = local.problem, local.point.coefficients, local.point.value
     reach, found = problem.columns.reach[:, None], None
-    # Each with the least move that is not noise. Steps that were found one by one hold only where
-    # they stand out, while a huge value can run away on tiny moves that cancel in the other rows.
-    candidates = [(step, _SUSPICION_NOISE / len(W)) for step in steps]
-    for step, least in (
-        (-local.slope / local.diagonal, _RUNAWAY),
-        *candidates,
-        (steps[0], _PROOF_NOISE),
-    ):
+    for step, least in _candidates(local, steps):
         # What all the classes share moves nothing, and would make the rest look like noise.
         by_class = to_classes(problem.penalty.endless(step), axis=1)
         step = to_outputs(by_class - np.median(by_class, axis=1, keepdims=True), axis=1)
@@ -64,14 +60,26 @@ def find_separation(local: LocalModel, steps: Sequence[Array]) -> Separation | N
         if moves.sum(axis=0).max() < _RUNAWAY or not step.any():
             continue
         n_narrowed, obstacles, runaway, gain = problem.rows.sum(_verdicts, W, step.astype(W.dtype))
-        exhausted = _EXHAUSTED * local.point.value  # any less gain than this is rounding error
-        if runaway > max((abs(gain) - exhausted) / 2, obstacles / _OVERLOOKED):
+        if runaway > max((abs(gain) - _ROUNDING * value) / 2, obstacles / _OVERLOOKED):
             speeds = np.ptp(to_classes(step, axis=1), axis=1) * reach[:, 0]
             columns = np.argsort(-speeds)[: np.count_nonzero(speeds > _RUNAWAY * speeds.max())]
-            found = Separation(columns, not n_narrowed or runaway < exhausted)
+            found = Separation(columns, not n_narrowed or runaway < _EXHAUSTED * value)
             if found.is_proven:
                 break
     return found
+
+
+def _candidates(local: LocalModel, steps: Sequence[Array]) -> Iterator[tuple[Array, float]]:
+    """Directions to try, each with the least move of a logit that is not noise in it."""
+    # Steps that were found one by one hold only where they stand out.
+    yield -local.slope / local.diagonal, _RUNAWAY
+    usual = _SUSPICION_NOISE / len(local.slope)
+    yield from ((step, usual) for step in steps)
+    # A huge value can run away on tiny moves that cancel in the other rows, or make noise look
+    # like a move.
+    yield steps[0], _PROOF_NOISE
+    if (is_huge := local.problem.columns.reach > WILD_REACH).any():
+        yield steps[0] * ~is_huge[:, None], usual
 
 
 def _verdicts(shard: Shard, coefficients: Array, step: Array) -> tuple[int, float, float, float]:
