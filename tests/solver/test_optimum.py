@@ -7,7 +7,7 @@ from reference import distance_from_optimum
 from scipy import sparse
 from scipy.special import entr
 from separation import has_finite_optimum
-from sweep import assert_within_tol, plain_case, verdict
+from sweep import assert_within_tol, limited_to, plain_case, verdict
 
 from multilogit import SoftmaxRegression
 
@@ -112,3 +112,12 @@ def test_class_blocks_allow_a_class_with_no_coefficient_in_use():
     case = varied_case(282, "small", "lasso")
     assert not case.parameters["fit_intercept"]
     assert verdict(case, "blocks")[0] == "right"
+
+
+def test_a_chunk_of_only_quiet_coefficients(monkeypatch):
+    monkeypatch.setattr("multilogit._tuning.QUIET_WORK", 0)
+    monkeypatch.setattr("multilogit._data.chunks.CHUNK_ENTRIES", 8)
+    X, y = np.eye(60)[np.arange(600) % 60] / 100, np.arange(600) // 150
+    X[::7, -1] = y[::7]
+    with limited_to("diagonal"):
+        assert_within_tol(plain_case(X, y, is_sparse=True))

@@ -68,7 +68,8 @@ class LoudAndQuiet:
         part, step = self._part(chunk), self.rest[chunk] * variables[-1]
         own, width = variables[part], step.shape[1]
         step.reshape(-1)[self.positions[part] - chunk.start * width] = own * self.scale[part]
-        return step, np.bincount(self.outputs[part], own * self.shift[part], width)
+        following = np.bincount(self.outputs[part], own * self.shift[part], width)
+        return step, following.astype(float, copy=False)  # of no entries, it is integers
 
     def fill_gradient(self, slope: Array, chunk: slice, out: Array) -> float:
         part = self._part(chunk)
