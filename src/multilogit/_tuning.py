@@ -24,6 +24,8 @@ FEW_CLASSES = 48
 FEW_COLUMNS = 32
 # From this many columns, finding those in use is cheaper than carrying the empty ones.
 MANY_COLUMNS = 2**18
+# They are found by marking, and not by sorting, up to this many columns for each entry.
+LISTED_COLUMNS = 8
 # Dense rows are rotated into their own span up to this many, past which their Gram matrix costs
 # more than it saves, and from this many columns.
 ROW_SPACE_ROWS = 2_000

@@ -16,6 +16,7 @@ from multilogit._data.moments import Moments, column_sums, moments
 from multilogit._data.rows import LocalRows, Rows
 from multilogit._data.targets import Targets, check_offset, check_offset_classes, check_weights
 from multilogit._data.threads import Threads
+from multilogit._tuning import LISTED_COLUMNS
 from multilogit._typing import Array, Matrix
 
 
@@ -79,13 +80,29 @@ class LocalTable(Table):
 
     def stored_columns(self) -> list[Array]:
         """Those that have entries, in a list so that adding them up joins them."""
-        return [np.arange(self.n_features) if self.is_dense else np.unique(self.X.indices)]
+        if self.is_dense:
+            return [np.arange(self.n_features)]
+        if not self._can_list_columns:
+            return [np.unique(self.X.indices)]
+        is_stored = np.zeros(self.n_features, bool)
+        is_stored[self.X.indices] = True
+        return [is_stored.nonzero()[0]]
+
+    @property
+    def _can_list_columns(self) -> bool:
+        """Whether an array over the columns, which beats sorting, is small beside the entries."""
+        return self.n_features <= LISTED_COLUMNS * self.X.nnz
 
     def narrowed(self, columns: Array) -> LocalTable:
         if len(columns) == self.n_features:
             return self
         X = self.X
-        indices = np.searchsorted(columns, X.indices).astype(X.indices.dtype)
+        if self._can_list_columns:
+            ranks = np.empty(self.n_features, X.indices.dtype)
+            ranks[columns] = np.arange(len(columns))
+            indices = ranks.take(X.indices)
+        else:
+            indices = np.searchsorted(columns, X.indices).astype(X.indices.dtype)
         return replace(
             self, X=sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(columns)))
         )

@@ -46,7 +46,8 @@ class Restatement:
         used: Array | slice = slice(None)
         if n_features >= MANY_COLUMNS and not terms.excludes_zero.any():
             stored = table.sum(LocalTable.stored_columns)
-            used = np.unique(np.concatenate([[0], *stored]))  # a model needs one column
+            used = np.sort(np.concatenate([[0], *stored]))  # a model needs one column
+            used = used[np.diff(used, prepend=-1) > 0]  # `unique` would hash them, which is slower
             self._reductions.append(UsedColumns(used, n_features))
             table, terms = table.narrowed(used), terms[used]
         means = table.sum(LocalTable.column_sums, census.weights.sum())
