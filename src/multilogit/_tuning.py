@@ -67,7 +67,7 @@ PARTIAL_BUDGET = 1 / 8
 LARGEST_FACTORS = 2**26
 # Rows to sample for each of a factor's coefficients: at least, and for each iteration of budget.
 LEAST_SAMPLE = 3
-SAMPLE_BY_BUDGET = 12
+SAMPLE_BY_BUDGET = 7
 # A column whose curvature is this many times its penalty's deserves a place in a partial head.
 CURVED = 1000.0
 # A sample that claims a direction this much flatter than the diagonal is checked on all the rows.
@@ -77,7 +77,7 @@ MISSED_LEVERAGE = 20.0
 # A coefficient with less curvature than this part of its penalty's needs no variable of its own;
 # nor may a row's worth of such coefficients have more than the second figure between them.
 QUIET = 0.1
-QUIET_ROW = 3.0
+QUIET_ROW = 1.0
 # More classes leave more coefficients quiet. Sharing pays from this many coefficients × outputs.
 QUIET_WORK = 3e6
 # Most directions are flatter than the diagonal, so its data's part is scaled down: by the first
@@ -100,7 +100,7 @@ WALL_ATTEMPTS = 8
 # The length of the first round, which is short since the curvature changes fastest then, and the
 # least of the others: for a head of all the columns, and for a diagonal.
 HEAD_LENGTHS = 3, 4
-DIAGONAL_LENGTHS = 5, 12
+DIAGONAL_LENGTHS = 7, 15
 # Correlations that a preconditioner misses are learned only within a round, so those rounds last
 # this part of the iterations so far.
 LENGTH_GROWTH = 0.3
@@ -115,7 +115,7 @@ ROUND_PROGRESS = 0.01
 # Beyond this distance the next preconditioner will not be the last.
 FAR = 1e-3
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
-WELL_PAST = 10.0
+WELL_PAST = 3.0
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.
 DIAGONAL_FIRST_STEP = 0.3
 # A round on part of the coefficients ends once this part of what it promised is left.

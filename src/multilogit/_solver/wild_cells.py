@@ -81,6 +81,11 @@ def _wild_columns(null: LocalModel) -> Iterator[_WildColumn]:
     parts = zip(*problem.rows.sum(_wild_rows, null.dtype, suspects, limits), strict=True)
     rows, labels, reaches = map(np.concatenate, parts)
     cells = np.abs(rows[:, suspects]) > limits
+    if columns.has_uneven_rows:
+        sizes = np.abs(rows)
+        is_large = tuning.WILD_RANGE * sizes > sizes.max(axis=1, keepdims=True)
+        if is_large.sum() > len(rows):  # a long document, and no stray cell
+            return
     # A row with two wild cells bounds only their sum, and so do cells of both signs.
     for number, own, rest, size in zip(suspects, cells.T, reaches.max(axis=0), bulk, strict=True):
         if cells[own].sum() == own.sum() == abs(np.sign(rows[own, number]).sum()):
