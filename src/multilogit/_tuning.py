@@ -115,7 +115,7 @@ ROUND_PROGRESS = 0.01
 # Beyond this distance the next preconditioner will not be the last.
 FAR = 1e-3
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
-WELL_PAST = 3.0
+WELL_PAST = 10.0
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.
 DIAGONAL_FIRST_STEP = 0.3
 # A round on part of the coefficients ends once this part of what it promised is left.

@@ -23,6 +23,8 @@ _NO_DECREMENT = 1e-28
 # it gets as many iterations again and this many more, for a coefficient that may never settle.
 _FRUITLESS_ROUNDS = 3
 _GRACE_ITERATIONS = 100
+# It gets this many times as long while its estimate is back above `tol`, since to end then warns.
+_RELAPSE_GRACE = 5
 
 
 def is_small(problem: Problem) -> bool:
@@ -40,6 +42,7 @@ class State:
     lowest_value: float = inf
     # The iteration and the value at which F came within `tol`.
     settled: tuple[int, float] | None = None
+    has_relapsed: bool = False
     # Where the last round began, and how collinear it found the columns.
     earlier: Array | None = None
     inflation: float = 1.0
@@ -83,6 +86,7 @@ class State:
             fruitless_rounds=0 if is_fruitful else self.fruitless_rounds + 1,
             lowest_value=min(self.lowest_value, point.value),
             settled=settled,
+            has_relapsed=distance > tol,
             earlier=self.point.coefficients,
             inflation=preconditioner.coordinates.head.inflation,
         )
@@ -90,6 +94,7 @@ class State:
     @property
     def is_stuck(self) -> bool:
         patience = 2 * self.settled[0] + _GRACE_ITERATIONS if self.settled else inf
+        patience *= _RELAPSE_GRACE if self.has_relapsed else 1
         return self.fruitless_rounds >= _FRUITLESS_ROUNDS or self.n_iterations >= patience
 
 

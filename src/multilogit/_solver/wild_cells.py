@@ -82,7 +82,7 @@ def _wild_columns(null: LocalModel) -> Iterator[_WildColumn]:
     rows, labels, reaches = map(np.concatenate, parts)
     cells = np.abs(rows[:, suspects]) > limits
     if columns.has_uneven_rows:
-        sizes = np.abs(rows)
+        sizes = np.abs(rows[:, : len(reach)]) / columns.penalty_scale
         is_large = tuning.WILD_RANGE * sizes > sizes.max(axis=1, keepdims=True)
         if is_large.sum() > len(rows):  # a long document, and no stray cell
             return
