@@ -23,6 +23,8 @@ from multilogit._typing import Array
 
 # Folds are fitted to this part of what they gain over the null model, which ranks them safely.
 _FOLD_TOL = 5e-3
+# A `tol` below the default tightens that in proportion.
+_FOLD_TOL_BY_TOL = 5e3
 _COPIED_ENTRIES = 2**24
 # Fewer logits than this cost nothing to keep in float64.
 _FEW_LOGITS = 10_000
@@ -144,12 +146,13 @@ class FoldFits:
     def fit(self, C: float) -> LinearModel:
         """The model of the classes that the fold has."""
         problem, start = self.training.problem(C), self._start(C)
-        tol = self._tol if is_small(problem) else max(self._tol, _FOLD_TOL)
+        loose = min(_FOLD_TOL, _FOLD_TOL_BY_TOL * self._tol)
+        tol = self._tol if is_small(problem) else max(self._tol, loose)
         while True:
             solution = solve(problem, start, tol=tol, max_iter=self._max_iter)
             start = solution.coefficients
             # Under a strong penalty F barely falls, and a temperature would magnify the error.
-            needed = max(self._tol, _FOLD_TOL * (problem.null_value / solution.value - 1))
+            needed = max(self._tol, loose * (problem.null_value / solution.value - 1))
             if tol <= needed or solution.suboptimality <= needed:
                 break
             tol = max(self._tol, needed / 2)
