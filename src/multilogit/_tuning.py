@@ -32,7 +32,9 @@ ROW_SPACE_ROWS = 2_000
 ROW_SPACE_COLUMNS = 100
 # Coefficients are worked through in chunks that stay in the cache, side by side.
 CHUNK_ENTRIES = 2**18
-# Sampled rows are joined into batches of up to this size, so that their products are fast.
+# Sampled rows are joined into batches, so that their products are fast: of about this many rows
+# for each column, and up to this size.
+BATCH_ROWS_BY_COLUMN = 16
 BATCH_ENTRIES = 2**22
 
 # Modelled costs, in nanoseconds of one core. Only their ratios matter.

@@ -76,3 +76,14 @@ def test_a_bad_value_in_a_wide_table_is_reported_in_its_own_column():
     X = sparse.csr_array(([1.0, np.nan], [5, 700_000], [0, 1, 2]), (2, 2**20))
     with pytest.raises(ValueError, match="NaN in column 700000"):
         SoftmaxRegression().fit(X, [0, 1])
+
+
+def test_a_wide_table_with_many_entries_fits_as_its_used_columns_do():
+    rng = np.random.default_rng(0)
+    narrow, y = rng.normal(size=(2000, 20)), rng.integers(3, size=2000)
+    used = np.sort(rng.choice(2**18, 20, replace=False))
+    entries = narrow.ravel(), np.tile(used, 2000), np.arange(2001) * 20
+    coef = SoftmaxRegression(tol=1e-12).fit(sparse.csr_array(entries, (2000, 2**18)), y).coef_
+    expected = SoftmaxRegression(tol=1e-12).fit(narrow, y).coef_
+    np.testing.assert_allclose(coef[:, used], expected, atol=1e-6)
+    assert not np.delete(coef, used, axis=1).any()

@@ -86,7 +86,7 @@ def batches(parts: Iterable[Weighted]) -> Iterator[Weighted]:
             continue
         batch.append((X, values))
         entries += X.size + values.size
-        if entries >= min(tuning.BATCH_ENTRIES, 16 * X.shape[1] ** 2):
+        if entries >= min(tuning.BATCH_ENTRIES, tuning.BATCH_ROWS_BY_COLUMN * X.shape[1] ** 2):
             yield _joined(batch)
             batch, entries = [], 0
     if batch:

@@ -14,7 +14,6 @@ from multilogit._data.shard import Shard
 from multilogit._model import to_classes, to_outputs
 from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._solver.local import LocalModel
-from multilogit._tuning import WILD_REACH
 from multilogit._typing import Array
 
 # On an exponential tail, Newton's step stays about one logit long however far it has gone, while
@@ -30,6 +29,8 @@ _OVERLOOKED = 0.1
 _EXHAUSTED = 1e-17
 # A sum of gains under this part of F is rounding error.
 _ROUNDING = 1e-13
+# In a column that reaches this far, the noise in a step can pass for a move.
+_HUGE_REACH = 1e4
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _candidates(local: LocalModel, steps: Sequence[Array]) -> Iterator[tuple[Arr
     # A huge value can run away on tiny moves that cancel in the other rows, or make noise look
     # like a move.
     yield steps[0], _PROOF_NOISE
-    if (is_huge := local.problem.columns.reach > WILD_REACH).any():
+    if (is_huge := local.problem.columns.reach > _HUGE_REACH).any():
         yield steps[0] * ~is_huge[:, None], usual
 
 
