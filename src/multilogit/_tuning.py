@@ -6,7 +6,10 @@ They were set on the benchmarks. Sizes are in entries of an array unless they sa
 # Rows
 
 # Less work than this, in multiplications, is not worth a thread of its own.
-SHARD_WORK = 15_000_000
+SHARD_WORK = 10_000_000
+# Each sparse shard surveys all the columns and yields a whole gradient, which undoes this much of
+# that for each coefficient.
+SHARD_COEFFICIENT_WORK = 32
 # A block's logits, and a dense block's features, stay in the cache.
 BLOCK_LOGITS = 2**17
 BLOCK_ENTRIES = 2**20
@@ -22,6 +25,8 @@ LARGEST_COPY_BYTES = 2**32
 # Below these counts NumPy vectorizes only across rows, so classes or columns are laid out first.
 FEW_CLASSES = 48
 FEW_COLUMNS = 32
+# Under this many rows, one slow call to `log1p` beats several fast ones.
+SHORT_LOGARITHMS = 1500
 # From this many columns, finding those in use is cheaper than carrying the empty ones.
 MANY_COLUMNS = 2**18
 # They are found by marking, and not by sorting, up to this many columns for each entry.
@@ -81,7 +86,7 @@ MISSED_LEVERAGE = 20.0
 QUIET = 0.1
 QUIET_ROW = 1.0
 # More classes leave more coefficients quiet. Sharing pays from this many coefficients × outputs.
-QUIET_WORK = 3e6
+QUIET_WORK = 1.5e7
 # Most directions are flatter than the diagonal, so its data's part is scaled down: by the first
 # figure, or where long rows inflate it, by the last best first step times the second, to the third.
 DAMPING = 0.5

@@ -28,6 +28,8 @@ class Block:
     # Whether to keep the `latest` coefficients and what they gave, which saves finding it again.
     remembers: bool = False
     latest: tuple[Array, Array] | None = None
+    # If it remembers, also where each row's own class lies among its logits.
+    true_entries: Array | None = None
 
     @cached_property
     def draws(self) -> Array:
@@ -45,8 +47,11 @@ class Block:
         """Sum each column times each class's `row_values`; columns × classes."""
         if isinstance(self.matrix, np.ndarray):
             return (self._padded(row_values) @ self.matrix)[: len(row_values)].T.copy()
-        transposed = self.matrix.T if self.transposed is None else self.transposed
-        return np.ascontiguousarray(_sparse_product(transposed, row_values.T))
+        return np.ascontiguousarray(_sparse_product(self._sparse_transpose, row_values.T))
+
+    @cached_property
+    def _sparse_transpose(self) -> Matrix:
+        return self.matrix.T if self.transposed is None else self.transposed
 
     def absolute(self) -> Block:
         return Block(abs(self.matrix), self.targets, self.seed)

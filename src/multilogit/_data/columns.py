@@ -126,9 +126,14 @@ class Columns:
             X = (
                 X - sparse.csc_array(np.ones((n_rows, 1))) @ sparse.csc_array(self.offset[None])
             ).tocsc()
-        values = np.ones(X.nnz + n_rows * self.has_intercept, dtype)
-        features, scale = values[: X.nnz], self.scale.repeat(np.diff(X.indptr))
-        np.multiply(X.data, scale, out=features, casting="same_kind")
+        values = np.empty(X.nnz + n_rows * self.has_intercept, dtype)
+        # Usually only merged columns are scaled, and they come first.
+        n_scaled = np.flatnonzero(self.scale != 1).max(initial=-1) + 1
+        features, split = values[: X.nnz], X.indptr[n_scaled]
+        features[:split] = X.data[:split] * self.scale[:n_scaled].repeat(
+            np.diff(X.indptr[: n_scaled + 1])
+        )
+        features[split:], values[X.nnz :] = X.data[split:], 1
         if self.longest_row < np.inf:
             lengths = np.sqrt(np.bincount(X.indices, features**2, n_rows))
             features *= (self.longest_row / np.maximum(lengths, self.longest_row))[X.indices]

@@ -68,6 +68,8 @@ class LocalRows(Rows):
         n_rows = X.shape[0]
         entries = 8 * X.nnz if sparse.issparse(X) else X.size
         work = entries * (n_classes + 8) + 64 * n_rows * n_classes
+        if sparse.issparse(X):
+            work -= tuning.SHARD_COEFFICIENT_WORK * X.shape[1] * n_classes
         shares = even_slices(n_rows, min(core_count(), n_rows, max(work // tuning.SHARD_WORK, 1)))
 
         def cut(number: int) -> Shard:

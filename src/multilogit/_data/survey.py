@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from multilogit._tuning import FEW_COLUMNS
 from multilogit._typing import Array, Matrix
 
 # Enough rows for a typical value, which need only be near the bulk of them.
 _MEDIAN_ROWS = 31
 # Centring sparse columns is dear, and needed only where the median is this many times the spread.
 _FAR_OFFSET = 2
+# In a column that is stored in fewer of the rows than this, 0 lies within the quartiles.
+_FAR_SHARE = 0.75
+# Short rows are reduced side by side, in runs of about this many entries.
+_RUN = 1024
 
 
 @dataclass
@@ -64,9 +67,7 @@ def survey(X: Matrix, *, find_centre: bool) -> Survey:
     if not sparse.issparse(X):
         if find_centre:
             centre[:] = _sample_quartiles(X)[1]
-        if n_columns < 2 * FEW_COLUMNS:
-            X = np.asfortranarray(X)
-        lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+        lowest, highest = (_reduced(each, X).astype(float) for each in (np.minimum, np.maximum))
         return Survey(n_rows, lowest, highest, centre, centre_rows)
 
     counts, (lowest, highest) = np.diff(X.indptr).astype(np.int64), np.zeros((2, n_columns))
@@ -80,12 +81,24 @@ def survey(X: Matrix, *, find_centre: bool) -> Survey:
         np.maximum.at(highest, columns, values)
         if is_full.any() or values.min(initial=0) < 0:
             np.minimum.at(lowest, columns, values)
-    mostly_stored = (counts > n_rows / 2).nonzero()[0]
+    mostly_stored = (counts > _FAR_SHARE * n_rows).nonzero()[0]
     if find_centre and len(mostly_stored):
-        low, median, high = _sample_quartiles(X[:, mostly_stored].toarray())
+        places = np.arange(_MEDIAN_ROWS)[:, None] * counts[mostly_stored] // _MEDIAN_ROWS
+        low, median, high = _sample_quartiles(values[X.indptr[mostly_stored] + places])
         is_far = np.abs(median) / _FAR_OFFSET / 2 > high / 2 - low / 2
         centre[mostly_stored] = np.where(is_far, median, 0)
     return Survey(n_rows, lowest, highest, centre, centre_rows, Entries(counts, rows))
+
+
+def _reduced(function: np.ufunc, X: Array) -> Array:
+    """`function.reduce` over the rows, which NumPy vectorizes only along each."""
+    n_rows, width = X.shape
+    abreast = _RUN // width
+    if X.flags.c_contiguous and 1 < abreast < n_rows:
+        whole = n_rows - n_rows % abreast
+        runs = function.reduce(X[:whole].reshape(-1, abreast * width))
+        X = np.concatenate([runs.reshape(abreast, width), X[whole:]])
+    return function.reduce(X)
 
 
 def _sample_quartiles(X: Array) -> Array:

@@ -5,8 +5,10 @@ import numpy as np
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
+from multilogit._data.sums import totals
 from multilogit._data.targets import Targets
 from multilogit._model import of_outputs, to_classes
+from multilogit._tuning import SHORT_LOGARITHMS
 from multilogit._typing import Array
 
 # Logits further than this below the true class's are raised to it, unless masked. That changes
@@ -31,30 +33,39 @@ def _true_entries(targets: Targets, logits: Array) -> Array:
     return positions
 
 
-def cross_entropy(targets: Targets, logits: Array) -> tuple[float, Array]:
+def cross_entropy(
+    targets: Targets, logits: Array, true: Array | None = None
+) -> tuple[float, Array]:
     """The weighted loss, and its derivatives by the logits, which it overwrites.
 
     Everything is relative to the true class, so a row that is nearly certain keeps all the
-    digits of its small loss and its small derivatives.
+    digits of its small loss and its small derivatives. `true` are the true entries, if known.
     """
     limit = _LOGIT_RANGE[logits.dtype]
-    entries, true = logits.ravel(order="K"), _true_entries(targets, logits)
+    entries = logits.ravel(order="K")
+    true = _true_entries(targets, logits) if true is None else true
     logits -= entries[true]
-    excess: Array | float = 0.0
+    excess = None
     if np.maximum.reduce(entries) > limit:
         excess = np.maximum(logits.max(axis=0) - limit, 0)
         logits -= excess
-    if (lowest := np.minimum.reduce(entries)) < -limit:
-        np.maximum(entries, -limit, out=entries, where=lowest > -np.inf or entries > -np.inf)
+    if (lowest := np.minimum.reduce(entries)) == -np.inf:
+        np.maximum(entries, -limit, out=entries, where=entries > -np.inf)
+    elif lowest < -limit:
+        entries.clip(-limit, np.inf, out=entries)  # which is faster than `maximum`
     np.exp(entries, out=entries)
     entries[true] = 0
     # Where there is an excess, the true class's term is lost in the others' anyway.
-    others = np.ones(len(logits), logits.dtype) @ logits
+    others = totals(logits)
     entries[true] = -others
     normalizer = others + 1
-    inverse = 1 / normalizer
-    # log1p(others), from the vectorized log and the rounding error of the sum.
-    losses = np.log(normalizer) + (others - (normalizer - 1)) * inverse + excess
+    inverse = np.reciprocal(normalizer)
+    if len(others) < SHORT_LOGARITHMS:
+        losses = np.log1p(others)
+    else:  # from the vectorized log and the rounding error of the sum
+        losses = np.log(normalizer) + (others - (normalizer - 1)) * inverse
+    if excess is not None:
+        losses += excess
     if targets.weights is not None:
         losses *= targets.weights
         inverse *= targets.weights
@@ -66,7 +77,10 @@ def loss_and_gradient(shard: Shard, coefficients: Array) -> tuple[float, Array]:
     """One pass over a shard."""
 
     def of_block(block: Block) -> tuple[float, Array]:
-        loss, residuals = cross_entropy(block.targets, class_logits(block, coefficients))
+        logits = class_logits(block, coefficients)
+        if block.remembers and block.true_entries is None:
+            block.true_entries = _true_entries(block.targets, logits)
+        loss, residuals = cross_entropy(block.targets, logits, block.true_entries)
         if block.remembers:
             block.latest = coefficients, residuals
         return loss, block.column_sums(of_outputs(residuals))

@@ -7,11 +7,12 @@ from functools import cache
 import numpy as np
 
 from multilogit._data.rows import total
+from multilogit._data.sums import totals
 from multilogit._model import is_redundant
 from multilogit._objective.faces import Face
 from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
-from multilogit._solver.tail import Tail, by_output, column_totals
+from multilogit._solver.tail import Tail, by_output
 from multilogit._tuning import FEW_COLUMNS
 from multilogit._typing import Array
 
@@ -92,7 +93,7 @@ class Coordinates:
         pullback = self._face.project(coefficients)
         if (means := self._means) is not None:
             moves = self._chunks.map(
-                lambda c: column_totals(means[c] * (coefficients[c] - origin[c]))
+                lambda c: totals(means[c] * (coefficients[c] - origin[c]))
             )
             move = total(moves)
             coefficients[-1] -= move - move.sum() / len(move) if is_redundant(len(move)) else move

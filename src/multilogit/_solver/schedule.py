@@ -25,7 +25,7 @@ class Schedule:
         self._n_iterations = 0
         self._first_steps: dict[tuple[bool, bool], float] = {}
         # The best first step under a diagonal, which is small where correlations are strong.
-        self._diagonal_step = self._worst_diagonal_step = 1.0
+        self._diagonal_step, self._worst_diagonal_step = tuning.DIAGONAL_FIRST_STEP, 1.0
 
     def advice(self, local: LocalModel, state: State, goal: Goal) -> Advice:
         is_far = local.is_null or tuning.FAR < state.distance < inf

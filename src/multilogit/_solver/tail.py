@@ -9,6 +9,7 @@ import numpy as np
 
 import multilogit._tuning as tuning
 from multilogit._data.rows import total
+from multilogit._data.sums import totals
 from multilogit._objective.faces import Face
 from multilogit._objective.problem import Problem
 from multilogit._solver.local import LocalModel
@@ -130,17 +131,12 @@ def _quiet_step(local: LocalModel, moving: Array, inverse_totals: Array) -> tupl
         quiet &= moving[chunk]
         np.greater(moving[chunk], quiet, out=loud[chunk])
         own = np.multiply(slope / diagonal[chunk], quiet, out=step[chunk])
-        return float(np.vdot(own, slope)), column_totals(own * sums[chunk])
+        return float(np.vdot(own, slope)), totals(own * sums[chunk])
 
     squared_length, pull = total(problem.chunks.map(fill))
     step[-1] -= pull * inverse_totals
     step /= max(squared_length, float(np.finfo(local.dtype).tiny)) ** 0.5
     return step, loud
-
-
-def column_totals(values: Array) -> Array:
-    """`values.sum(axis=0)`, which NumPy is slow at for short rows."""
-    return np.ones(len(values), values.dtype) @ values
 
 
 def penalty_curvature(problem: Problem) -> Array:
