@@ -5,11 +5,10 @@ those coefficients out of its factor, and takes them to their walls along one sh
 """
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.optimize import nnls
 
 from multilogit._objective.faces import Walls
-from multilogit._solver.whitening import correlation_root
+from multilogit._solver.whitening import correlation_root, invert
 from multilogit._tuning import WALL_ATTEMPTS
 from multilogit._typing import Array
 
@@ -20,7 +19,8 @@ _AT_THE_WALL = 1e-6
 def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, bool]:
     """The walls met, and whether they are all that is met and strong enough to hold the step.
 
-    The walls' pushes are non-negative least squares: the dual of the step within the face.
+    The gaps that the step leaves are non-negative least squares, and the walls' pushes follow.
+    SciPy's solver frees one unknown at a time, and far fewer gaps than pushes are positive.
     """
     newton = -(factor @ (gradient @ factor))
     gaps = free_gaps = _gaps(walls, step := newton)
@@ -36,12 +36,12 @@ def resting_walls(factor: Array, gradient: Array, walls: Walls) -> tuple[Array, 
         normals = normals.astype(np.float64, copy=False)
         gram = normals @ normals.T
         scale = np.maximum(gram.diagonal(), np.finfo(float).tiny) ** -0.5
-        root = correlation_root(gram, scale)[0]
-        target = lapack.dtrtrs(root.T, -free_gaps[some] * scale, lower=True)[0]
+        metric, free = invert(correlation_root(gram, scale)[0]).T, free_gaps[some] * scale
         try:
-            pushes[some] = nnls(root, target)[0] * scale
+            left = nnls(metric, metric @ free)[0]
         except RuntimeError:  # it gave up, so stop at every wall that was crossed
             return some, False
+        pushes[some] = np.maximum(metric @ (left - free) @ metric, 0) * (left == 0) * scale
         gaps = _gaps(walls, step := newton + factor @ (pushes[some] @ normals))
     met = (pushes > 0).nonzero()[0]
     is_held = is_complete and bool((pushes <= walls.strength).all())

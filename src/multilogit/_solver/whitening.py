@@ -27,7 +27,7 @@ class Whitening:
 def whiten(hessian: Array) -> Whitening:
     scale = hessian.diagonal() ** -0.5
     root, jitter = correlation_root(hessian, scale)
-    inverse = _invert(root)
+    inverse = invert(root)
     # A column's squared length is one over the curvature along it, of which jitter is a part.
     inflations = np.einsum("ij,ij->j", inverse, inverse)
     inverse *= scale[:, None]
@@ -48,13 +48,13 @@ def correlation_root(matrix: Array, scale: Array) -> tuple[Array, float]:
     raise FloatingPointError("The Hessian is not finite.")
 
 
-def _invert(upper: Array) -> Array:
+def invert(upper: Array) -> Array:
     """Invert a triangular matrix in place. Halving leaves most of the work to matrix products,
     which are faster than LAPACK's routine and, unlike it, let other threads run."""
     if len(upper) < _SMALL_TRIANGLE:
         upper[...] = _INVERSE[upper.dtype](upper.T, lower=True)[0].T
     else:
         half = len(upper) // 2
-        top, bottom = _invert(upper[:half, :half]), _invert(upper[half:, half:])
+        top, bottom = invert(upper[:half, :half]), invert(upper[half:, half:])
         upper[:half, half:] = -(top @ upper[:half, half:]) @ bottom
     return upper
