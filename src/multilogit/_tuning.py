@@ -123,6 +123,8 @@ ROUND_PROGRESS = 0.01
 FAR = 1e-3
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
 WELL_PAST = 10.0
+# The penalty's bound is not worth a pass while a rough one is this many times too high.
+HOPELESS_BOUND = 10.0
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.
 DIAGONAL_FIRST_STEP = 0.3
 # A round on part of the coefficients ends once this part of what it promised is left.

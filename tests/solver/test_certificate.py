@@ -1,6 +1,7 @@
 """Each of the certificate's guards, on a problem that ends in silence without it."""
 
 import warnings
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -94,3 +95,8 @@ def test_a_small_groups_curvature_hides_no_flat_direction():
 
 def test_a_group_at_zero_may_want_another_direction_than_its_gradients():
     assert_within_tol(varied_case(23863, "small", "grouped"))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_rare_level_without_a_column_is_judged_by_fresh_curvature(is_sparse):
+    assert_within_tol(replace(varied_case(108574, "one-hot", "ridge"), is_sparse=is_sparse))

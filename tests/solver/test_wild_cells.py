@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sweep import assert_within_tol, plain_case
 
+from multilogit._solver.wild_cells import without_wild_cells
+
 CELLS = {
     "one": {(0, 0): 999_999_999},
     "negative": {(1, 1): -1e7},
@@ -35,3 +37,18 @@ def test_other_patterns_reach_the_optimum(make_data, rows, columns, values, l1_r
     X, y = X.copy(), np.r_[0, 1, 2, y[3:]]
     X[rows, columns] = values
     assert_within_tol(plain_case(X, y, l1_ratio=l1_ratio))
+
+
+@pytest.mark.parametrize(("other_word", "is_wild"), [(1, True), (5_000, False)])
+def test_a_long_document_is_no_wild_cell(monkeypatch, other_word, is_wild):
+    rng, rehearsed = np.random.default_rng(0), []
+    X, y = rng.poisson(0.1, (600, 30)).astype(float), rng.integers(3, size=600)
+    X[0, :2] = 60_000, other_word
+
+    def spy(local):
+        rehearsed.append(without_wild_cells(local))
+        return rehearsed[-1]
+
+    monkeypatch.setattr("multilogit._solver.rehearsal.without_wild_cells", spy)
+    assert_within_tol(plain_case(X, y, is_sparse=True))
+    assert bool(rehearsed[0]) == is_wild

@@ -34,6 +34,7 @@ class Columns:
     penalty_scale: Array
     # For sparse columns, the share of the rows that store each, the intercept's included.
     fill: Array | None
+    has_indicators: bool
     # Sparse rows that are longer are scaled down to this, which makes an easier problem.
     longest_row: float = np.inf
     # Values beyond their column's limit are read as 0, likewise.

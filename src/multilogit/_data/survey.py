@@ -36,6 +36,8 @@ class Survey:
     centre: Array
     centre_rows: int
     entries: Entries | None = None
+    # Whether some columns may stand for the levels of a category, as sparse ones always may.
+    has_indicators: bool = True
 
     def is_stored_in(self, share: float) -> Array | bool:
         """Whether each column has an entry in more than this share of the rows."""
@@ -56,6 +58,7 @@ class Survey:
             larger.centre,
             larger.centre_rows,
             entries,
+            self.has_indicators or other.has_indicators,
         )
 
 
@@ -68,7 +71,9 @@ def survey(X: Matrix, *, find_centre: bool) -> Survey:
         if find_centre:
             centre[:] = _sample_quartiles(X)[1]
         lowest, highest = (_reduced(each, X).astype(float) for each in (np.minimum, np.maximum))
-        return Survey(n_rows, lowest, highest, centre, centre_rows)
+        is_low, is_high = (_sample(X) == each for each in (lowest, highest))
+        is_indicator = (is_low != is_high).all(axis=0) & is_low.any(axis=0) & is_high.any(axis=0)
+        return Survey(n_rows, lowest, highest, centre, centre_rows, None, bool(is_indicator.any()))
 
     counts, (lowest, highest) = np.diff(X.indptr).astype(np.int64), np.zeros((2, n_columns))
     rows, used = np.zeros_like(counts), (counts > 0).nonzero()[0]
@@ -101,6 +106,10 @@ def _reduced(function: np.ufunc, X: Array) -> Array:
     return function.reduce(X)
 
 
+def _sample(X: Array) -> Array:
+    return X[:: -(-len(X) // _MEDIAN_ROWS)]
+
+
 def _sample_quartiles(X: Array) -> Array:
-    sample = np.sort(X[:: -(-len(X) // _MEDIAN_ROWS)], axis=0)
+    sample = np.sort(_sample(X), axis=0)
     return sample[np.arange(1, 4) * len(sample) // 4]

@@ -84,6 +84,7 @@ def choose_columns(
         span=survey.highest[source] * scale - survey.lowest[source] * scale,
         penalty_scale=rescale[source],
         fill=fill,
+        has_indicators=survey.has_indicators,
     )
 
 

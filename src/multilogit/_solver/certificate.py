@@ -17,6 +17,7 @@ from multilogit._model import of_outputs
 from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._objective.point import Point
 from multilogit._solver.local import LocalModel
+from multilogit._tuning import HOPELESS_BOUND
 from multilogit._typing import Array
 
 # Far down an exponential tail, F − F* is twice the exact decrement; this doubles that again.
@@ -93,19 +94,28 @@ class Certificate:
         """The excess by the decrement alone, which is cheap but can be far off either way."""
         return _SAFETY * decrement if self.is_newton else self.history.excess(decrement)
 
+    def afresh(self, distance: float, decrement: float, has_tail: bool) -> float:
+        """The distance at the round's start, given what the last round made of it."""
+        value = self.local.point.value
+        if self.is_newton or distance == np.inf:
+            return self.trend(decrement) / value
+        # A diagonal's decrement can overstate without limit.
+        return distance if has_tail else max(distance, _SAFETY * decrement / value)
+
     def excess(self, point: Point, decrement: float, wanted: float) -> float:
         """The trend, corrected by two bounds where they can change which side of `wanted` it is."""
         excess = self.trend(decrement)
         if self.is_newton:
             return excess
         if 2 * decrement <= wanted < excess:
-            return min(excess, max(2 * decrement, self.penalty_bound(point)))
+            return min(excess, max(2 * decrement, self.penalty_bound(point, wanted)))
         if excess <= wanted and self.unknown is not None:
-            return min(excess + self.hidden_gain(point), max(excess, self.penalty_bound(point)))
+            bound = self.penalty_bound(point, wanted)
+            return min(excess + self.hidden_gain(point), max(excess, bound))
         return excess
 
     @np.errstate(over="ignore", invalid="ignore", divide="ignore")
-    def penalty_bound(self, point: Point) -> float:
+    def penalty_bound(self, point: Point, wanted: float) -> float:
         """The excess if the penalty were all the curvature that the features have.
 
         It needs no history, so where the penalty is strong it ends a fit sooner than that can.
@@ -116,6 +126,10 @@ class Certificate:
             return np.inf
         gradient = point.gradient
         if problem.columns.has_intercept:
+            if not self.local.has_moments:  # they cost a pass
+                roughly = np.vdot(gradient[:-1] / l2, gradient[:-1]) / 2
+                if roughly > HOPELESS_BOUND * wanted:
+                    return np.inf
             # The bound holds at the best intercepts, so take the gradient as it would be there.
             sums = self.local.moments[1]
             step = gradient[-1] / self.local.diagonal[-1]
@@ -211,6 +225,17 @@ def could_hide_an_outlier(local: LocalModel, inflation: float, distance: float) 
     """
     leverage = (local.problem.columns.reach[:, None] ** 2 / local.diagonal).max() * inflation
     return inflation > _COLLINEAR and distance * local.point.value * leverage > _LEVERAGE
+
+
+def could_be_stale(local: LocalModel, inflation: float, earlier: Array | None) -> bool:
+    """Whether a round from `earlier` may have flattened a rare category that has no column.
+
+    That is a mixture of all the others, which no diagonal shows, but only a fresh head.
+    """
+    if inflation <= _COLLINEAR or earlier is None or not local.problem.columns.has_indicators:
+        return False
+    moves = np.abs(local.point.coefficients - earlier) * local.problem.columns.reach[:, None]
+    return bool(moves.max() > _TRUSTED_MOVE)
 
 
 def slopes_where_blurred(gradient: Array, blurred: Array) -> bool:

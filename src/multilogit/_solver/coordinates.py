@@ -92,9 +92,7 @@ class Coordinates:
         coefficients, origin = self._coefficients(variables), self._origin
         pullback = self._face.project(coefficients)
         if (means := self._means) is not None:
-            moves = self._chunks.map(
-                lambda c: totals(means[c] * (coefficients[c] - origin[c]))
-            )
+            moves = self._chunks.map(lambda c: totals(means[c] * (coefficients[c] - origin[c])))
             move = total(moves)
             coefficients[-1] -= move - move.sum() / len(move) if is_redundant(len(move)) else move
         point = self._evaluate(coefficients)

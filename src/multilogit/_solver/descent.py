@@ -50,9 +50,9 @@ def _loop(screen: Screen, state: State, goal: Goal, *, may_rehearse: bool) -> So
         preconditioner = precondition(local, schedule.advice(local, state, goal))
         round_ = Round(local, preconditioner)
         certificate = Certificate(local, history, preconditioner.is_newton, preconditioner.unknown)
-        if certificate.is_newton or state.distance == inf:
-            distance = certificate.trend(round_.decrement) / local.point.value
-            state = replace(state, distance=distance, is_confirmed=certificate.is_newton)
+        distance = certificate.afresh(state.distance, round_.decrement, preconditioner.has_tail)
+        is_confirmed = certificate.is_newton or (state.is_confirmed and state.distance < inf)
+        state = replace(state, distance=distance, is_confirmed=is_confirmed)
         needs_float64 = _needs_float64(local, state, preconditioner, goal)
         if solution := verdict(local, state, preconditioner, goal, can_go_on=needs_float64):
             return solution

@@ -40,6 +40,10 @@ class LocalModel:
         self.of_data, sums = self._measure(with_sums=True)
         return self.of_data, sums
 
+    @property
+    def has_moments(self) -> bool:
+        return "moments" in vars(self)
+
     @cached_property
     def of_data(self) -> Array:
         """The cross-entropy's part of the diagonal."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from multilogit._objective.problem import Problem
 from multilogit._solver.certificate import (
+    could_be_stale,
     could_hide_an_outlier,
     is_within,
     moves_a_row,
@@ -27,6 +28,8 @@ def early_verdict(local: LocalModel, state: State, goal: Goal) -> Solution | Non
         return None
     if np.any(local.problem.penalty.corner_curvature(local.point.coefficients)):
         return None  # only Newton's step shows whether that curvature lasts
+    if could_be_stale(local, state.inflation, state.earlier):
+        return None
     if could_hide_an_outlier(local, state.inflation, state.distance):
         return None
     is_done = is_within(local, state.distance, goal.target, goal.tol)
