@@ -100,3 +100,11 @@ def test_a_group_at_zero_may_want_another_direction_than_its_gradients():
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_a_rare_level_without_a_column_is_judged_by_fresh_curvature(is_sparse):
     assert_within_tol(replace(varied_case(108574, "one-hot", "ridge"), is_sparse=is_sparse))
+
+
+def test_newtons_step_ends_no_fit_before_it_knows_what_it_could_wake():
+    assert_within_tol(varied_case(301866, "one-hot", "elastic-net"))
+
+
+def test_a_zero_is_not_held_for_a_shift_that_a_bound_forbids():
+    assert_within_tol(varied_case(400206, "small", "lasso", ["bounds", "offset"]))

@@ -43,7 +43,7 @@ class Advice:
     damping: float
     # The part of L1's slope, over a coefficient's size, that the head takes for curvature.
     bend: float
-    # The excess of F at which the fit could end, or 0 while that is known to be far off.
+    # The excess of F at which the fit could end.
     last_gain: float
 
 
@@ -54,7 +54,7 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
     used = _used_columns(face)
     plan = _choose(local, face, used, advice.budget)
     is_whole = plan.joins_classes and plan.sample_size is None
-    if is_whole and face.walls and advice.last_gain:
+    if is_whole and face.walls:
         # To speak for the optimum, Newton's step must know of all that it could wake.
         face = penalty.face(point, lambda: local.diagonal, advice.last_gain)
         plan = replace(plan, columns=(used := _used_columns(face)))

@@ -34,7 +34,7 @@ class Schedule:
             budget=self._budget(),
             damping=self._damping(),
             bend=min(max(state.distance, tuning.LEAST_BEND), most_bend),
-            last_gain=0 if is_far else goal.target * local.point.value,
+            last_gain=goal.target * local.point.value,
         )
 
     def _budget(self) -> float:

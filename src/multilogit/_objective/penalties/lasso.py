@@ -47,7 +47,8 @@ class Lasso(Ridge):
         W, (up, down) = point.coefficients, self._rates(point)
         rate, diagonal = np.minimum(up, down), get_diagonal()
         is_asleep = (W == 0) & (self.spread("l1", W.dtype) > 0)
-        is_free = ~(is_asleep | (np.maximum(up, down) == np.inf))
+        is_at_bound = np.maximum(up, down) == np.inf
+        is_free = ~(is_asleep | is_at_bound)
         moving = is_free | (rate < np.sqrt(2 * gain * diagonal))
         entering = (moving & is_asleep).reshape(-1).nonzero()[0]
         eagerness = -rate.take(entering) / np.sqrt(diagonal.take(entering))
@@ -57,7 +58,8 @@ class Lasso(Ridge):
         unseen = np.empty(0, np.intp)
         if is_redundant(self.n_outputs):
             # With no ridge, a column's last zero could only repeat a shift of all its classes.
-            full = (moving.all(axis=1) & (self.l2[:, 0] == 0) & is_asleep.any(axis=1)).nonzero()[0]
+            can_shift = (moving & ~is_at_bound).all(axis=1) & (self.l2[:, 0] == 0)
+            full = (can_shift & is_asleep.any(axis=1)).nonzero()[0]
             moving[full, np.where(is_asleep[full], rate[full], -np.inf).argmax(axis=1)] = False
             # That shift costs more than the zero's own move if it drags another zero along.
             unseen = full[np.count_nonzero(is_asleep[full], axis=1) > 1]
