@@ -5,6 +5,8 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
+_TURNS = 7
+
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
@@ -24,6 +26,12 @@ def best_time(function: Callable[[], Any]) -> tuple[float, Any]:
         seconds, result = timed(function)
         times.append(seconds)
     return min(times), result
+
+
+def best_in_turn(*functions: Callable[[], Any]) -> list[float]:
+    """For close ratios: taking turns exposes each function to the same drift in the machine."""
+    rounds = [[timed(function)[0] for function in functions] for _ in range(_TURNS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def peak_bytes(function: Callable[[], Any]) -> int:

@@ -1,12 +1,14 @@
 """What offsets, bounds and the group lasso cost, beside our own fit without them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from benchmarks import datasets, ours
 from benchmarks.report import Table, duration, ratio
 from benchmarks.settings import Settings
+from benchmarks.timing import best_in_turn
 
 _PROBLEMS = [
     *("cancer-scaled", "digits-scaled", "drybean-scaled", "letter-scaled"),
@@ -23,16 +25,17 @@ def run(settings: Settings) -> list[object]:
         lasso = replace(ridge, l1_ratio=1.0)
         shape = (len(ridge.y), ridge.n_classes) if ridge.n_classes > 2 else len(ridge.y)
         offset = np.random.default_rng(0).normal(scale=0.5, size=shape)
-        plain = {"ridge": ours.fit(ridge), "lasso": ours.fit(lasso)}
+        plain = {"ridge": ridge, "lasso": lasso}
         for label, beside, problem, parameters in [
             ("ridge with an offset", "ridge", replace(ridge, offset=offset), {}),
             ("ridge, bounded below by 0", "lasso", ridge, {"bounds": (0, np.inf)}),
             ("lasso, bounded by ±0.5", "lasso", lasso, {"bounds": (-0.5, 0.5)}),
             ("group lasso", "lasso", replace(lasso, grouped=True), {}),
         ]:
-            fit, usual = ours.fit(problem, **parameters), plain[beside].seconds
-            cost = ratio(fit.seconds / usual)
-            table.add(
-                name, label, duration(fit.seconds), fit.distance, beside, duration(usual), cost
+            seconds, usual = best_in_turn(
+                partial(ours.train, ours.estimator(problem, **parameters), problem),
+                partial(ours.train, ours.estimator(plain[beside]), plain[beside]),
             )
+            distance, cost = ours.fit(problem, **parameters).distance, ratio(seconds / usual)
+            table.add(name, label, duration(seconds), distance, beside, duration(usual), cost)
     return [table]
