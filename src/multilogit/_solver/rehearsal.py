@@ -13,6 +13,7 @@ import multilogit._tuning as tuning
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
+from multilogit._data.sums import totals
 from multilogit._objective.problem import Problem
 from multilogit._solver.costs import Plan
 from multilogit._solver.local import LocalModel
@@ -88,7 +89,7 @@ def _sampled(problem: Problem) -> Iterator[Rehearsal]:
 
 def _magnitudes(shard: Shard) -> Array:
     return total(
-        np.ones(len(block.targets.labels), np.float32) @ np.abs(block.matrix)
+        totals(np.abs(block.matrix))
         if block.targets.weights is None
         else block.targets.weights @ np.abs(block.matrix)
         for block in shard.blocks(np.float32)
