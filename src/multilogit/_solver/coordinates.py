@@ -80,10 +80,12 @@ class Coordinates:
         self._chunks, self._evaluate = problem.chunks, problem.evaluate
         self._origin, self._face, self.head, self.tail = origin, face, head, tail
         self.size = head.size + (tail.size if tail else 0)
-        self._means = tail.means if tail and problem.columns.has_intercept else None
+        self._means = tail.means if tail else None
         self._is_all_head = len(head.columns) == len(origin)
         is_centred, width = problem.penalty.is_centred, origin.shape[1]
         self._centre_head = centring(is_centred[head.columns], width)
+        if self._means is not None:
+            self._centre_features = centring(is_centred[:-1], width)
         if tail:
             self._centre = {c.start: centring(is_centred[c], width) for c in self._chunks.slices}
 
@@ -110,7 +112,7 @@ class Coordinates:
         """`point`, with the gradient that it has when the intercepts follow the tail."""
         if self._means is None:
             return point
-        pull = by_output(self._means, point.gradient[-1])
+        pull = self._centre_features(by_output(self._means, point.gradient[-1]))
         return Point(point.coefficients, point.value, np.subtract(point.gradient, pull, out=pull))
 
     def _coefficients(self, variables: Array) -> Array:

@@ -23,11 +23,15 @@ type Tail = Diagonal | LoudAndQuiet
 
 @dataclass(frozen=True)
 class Diagonal:
-    """A variable for every coefficient, which it moves by `scale`; that is 0 outside the tail."""
+    """A variable for every coefficient, which it moves by `scale`; that is 0 outside the tail.
+
+    It moves its output's intercept by `-shift`. Where a face can cut or stretch the step, the
+    intercepts must follow what is left of it, and `means` are given instead.
+    """
 
     scale: Array
-    # What the intercepts follow is the step that is left once the face has cut or stretched it.
-    means: Array
+    shift: Array | None = None
+    means: Array | None = None
 
     @property
     def size(self) -> int:
@@ -35,11 +39,15 @@ class Diagonal:
 
     def step(self, variables: Array, chunk: slice) -> tuple[Array, Array | float]:
         """A chunk's step, and how far the intercepts must follow at once."""
-        return variables.reshape(self.scale.shape)[chunk] * self.scale[chunk], 0.0
+        own = variables.reshape(self.scale.shape)[chunk]
+        following = 0.0 if self.shift is None else totals(own * self.shift[chunk])
+        return own * self.scale[chunk], following
 
     def fill_gradient(self, slope: Array, chunk: slice, out: Array) -> float:
         """Fill in a chunk's own variables, and return its part of any shared one's gradient."""
-        np.multiply(slope[chunk], self.scale[chunk], out=out.reshape(slope.shape)[chunk])
+        own = np.multiply(slope[chunk], self.scale[chunk], out=out.reshape(slope.shape)[chunk])
+        if self.shift is not None:
+            own -= by_output(self.shift[chunk], slope[-1])
         return 0.0
 
 
@@ -102,7 +110,12 @@ def build_tail(local: LocalModel, face: Face, moving: Array, damping: float) -> 
         floor = np.maximum(floor, penalty_curvature(problem)[:, None], dtype=local.dtype)
         floor += face.bends()
     means = by_output(sums, inverse_totals) * moving
-    return Diagonal(scales(squares, sums, means, floor) * moving, means)
+    scale = scales(squares, sums, means, floor) * moving
+    if not problem.columns.has_intercept:
+        return Diagonal(scale)
+    return (
+        Diagonal(scale, shift=means * scale) if face.walls is None else Diagonal(scale, means=means)
+    )
 
 
 def by_output(values: Array, factors: Array) -> Array:
