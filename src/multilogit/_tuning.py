@@ -49,6 +49,7 @@ SPARSE_PRODUCT_COST = 0.2  # the same, by a sparse matrix
 SPARSE_PAIR_COST = 5.0  # one multiplication between two sparse matrices
 SPARSE_ENTRY_PAIRS = 3.0  # preparing an entry for that costs as much as this many
 COPY_COST = 1.5  # gathering and scaling one entry
+SQUARING_COST = 0.6  # for one entry
 SOFTMAX_COST = 3.0  # for each logit
 ROW_OVERHEAD = 6  # a product or a softmax costs as much as if there were this many more classes
 VARIABLE_COST = 20.0  # the change of variables and SciPy's step, for each coefficient
@@ -75,6 +76,8 @@ LARGEST_FACTORS = 2**26
 # Rows to sample for each of a factor's coefficients: at least, and for each iteration of budget.
 LEAST_SAMPLE = 3
 SAMPLE_BY_BUDGET = 7
+# Smaller factors are mostly Python's work, for which threads would only take turns.
+THREADED_FACTOR = 100
 # A column whose curvature is this many times its penalty's deserves a place in a partial head.
 CURVED = 1000.0
 # A sample that claims a direction this much flatter than the diagonal is checked on all the rows.
@@ -108,6 +111,8 @@ WALL_ATTEMPTS = 8
 # least of the others: for a head of all the columns, and for a diagonal.
 HEAD_LENGTHS = 3, 4
 DIAGONAL_LENGTHS = 7, 15
+# Python's share of a round's start, in its shares of an iteration, which a longer round repays.
+ROUND_CALLS = 2
 # Correlations that a preconditioner misses are learned only within a round, so those rounds last
 # this part of the iterations so far.
 LENGTH_GROWTH = 0.3
@@ -123,6 +128,8 @@ ROUND_PROGRESS = 0.01
 FAR = 1e-3
 # Where F has arrived and some coefficient has not, the distance is cut by this much more.
 WELL_PAST = 10.0
+# A round of Newton's aims this much lower, lest the Hessian that checks it ask for another.
+NEWTON_AIM = 4.0
 # The penalty's bound is not worth a pass while a rough one is this many times too high.
 HOPELESS_BOUND = 10.0
 # The first step under a diagonal, in Newton steps, until a round has measured a better one.

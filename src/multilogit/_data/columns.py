@@ -112,7 +112,7 @@ class Columns:
         if self.is_rescaled:
             np.multiply(X - self.offset, self.scale, out=features, casting="same_kind")
         elif by_column:
-            np.subtract(X.T, self.offset[:, None], out=features.T, casting="same_kind", order="C")
+            features[:] = X - self.offset
         else:
             np.subtract(X, self.offset, out=features, casting="same_kind")
         matrix[:, X.shape[1] :] = 1

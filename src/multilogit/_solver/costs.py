@@ -67,7 +67,9 @@ def affordable_plan(
     if affordable < min(tuning.LEAST_SAMPLE * size, problem.n_rows):
         return None
     sample_size = int(min(affordable, tuning.SAMPLE_BY_BUDGET * budget * size))
-    sampling = one_pass + tuning.ITERATION_COST  # to find each row's leverage
+    # The diagonal and then each row's leverage take a product with the squared entries.
+    squaring = problem.n_rows * problem.columns.entries_per_row * tuning.SQUARING_COST
+    sampling = one_pass + 2 * (squaring + tuning.ITERATION_COST)
     if (problem.n_rows - sample_size) * by_row <= sampling:
         return Plan(columns, joins_classes, None, 1 + (fixed + problem.n_rows * by_row) / iteration)
     price = 1 + (fixed + sample_size * by_row + sampling) / iteration

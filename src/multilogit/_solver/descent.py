@@ -82,6 +82,8 @@ def _run(
     """Run the round. Returns the distance at its end, and whether the report stopped it."""
     # If F is there already, some coefficient is not: go well past it.
     aim = goal.target if state.distance > goal.target else state.distance / tuning.WELL_PAST
+    if certificate.is_newton:
+        aim /= tuning.NEWTON_AIM
     distance, is_stopped, trends = state.distance, False, []
 
     def should_stop(previous_decrement: float, gain: float) -> bool:

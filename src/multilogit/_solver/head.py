@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+import multilogit._tuning as tuning
 from multilogit._model import is_redundant
 from multilogit._objective.faces import Face, Walls
 from multilogit._solver import hessians
@@ -12,7 +13,6 @@ from multilogit._solver.costs import Plan
 from multilogit._solver.local import LocalModel
 from multilogit._solver.walls import resting_walls
 from multilogit._solver.whitening import NEGLIGIBLE, Whitening, whiten
-from multilogit._tuning import SUSPECT_INFLATION
 from multilogit._typing import Array
 
 # The first step goes this much past the walls, so that rounding can't leave it short of them.
@@ -64,10 +64,13 @@ def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend:
 
     def factorize() -> list[_Factor]:
         jobs = [job for job in zip(measured, groups, walls, strict=True) if len(job[1])]
-        return problem.chunks.threads.map(lambda job: _factorize(*job, gradient, lent), jobs)
+        share_out = (
+            problem.chunks.threads.map if max(map(len, groups)) >= tuning.THREADED_FACTOR else map
+        )
+        return list(share_out(lambda job: _factorize(*job, gradient, lent), jobs))
 
     head = _assemble(columns, factorize(), gradient)
-    if plan.sample_size and head.inflation > SUSPECT_INFLATION:
+    if plan.sample_size and head.inflation > tuning.SUSPECT_INFLATION:
         probe = head.step(np.random.default_rng(0).normal(size=head.size), moving.shape)
         missed = hessians.of_missed_rows(local, plan, moving, probe)
         if any(map(np.any, missed)):

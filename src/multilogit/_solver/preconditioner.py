@@ -119,5 +119,7 @@ def _choose(local: LocalModel, face: Face, used: Array, budget: float) -> Plan:
         share = budget * tuning.PARTIAL_BUDGET
         if plan := affordable_plan(local, columns, moving(columns), False, share):
             return plan
+        if not problem.columns.has_uneven_rows:  # nothing says which dense columns are correlated
+            break
         ranked = ranked[: len(ranked) // 2]
     return diagonal_plan(problem)

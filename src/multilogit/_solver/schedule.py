@@ -7,6 +7,7 @@ from math import inf, log
 
 import multilogit._tuning as tuning
 from multilogit._objective.problem import Problem
+from multilogit._solver.costs import pass_cost
 from multilogit._solver.lbfgs import Round
 from multilogit._solver.local import LocalModel
 from multilogit._solver.preconditioner import Advice, Preconditioner
@@ -23,6 +24,10 @@ class Schedule:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._n_iterations = 0
+        python_share = tuning.ITERATION_COST / (tuning.ITERATION_COST + pass_cost(problem))
+        self._head_lengths = [
+            n + round(tuning.ROUND_CALLS * python_share) for n in tuning.HEAD_LENGTHS
+        ]
         self._first_steps: dict[tuple[bool, bool], float] = {}
         # The best first step under a diagonal, which is small where correlations are strong.
         self._diagonal_step, self._worst_diagonal_step = tuning.DIAGONAL_FIRST_STEP, 1.0
@@ -60,7 +65,7 @@ class Schedule:
 
     def length(self, preconditioner: Preconditioner) -> int:
         """The iterations after which a fresh preconditioner is usually worth its price."""
-        first, least = tuning.DIAGONAL_LENGTHS if preconditioner.has_tail else tuning.HEAD_LENGTHS
+        first, least = tuning.DIAGONAL_LENGTHS if preconditioner.has_tail else self._head_lengths
         if not self._n_iterations:
             return first
         if preconditioner.has_tail:
