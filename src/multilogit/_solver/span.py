@@ -9,8 +9,10 @@ import numpy as np
 
 from multilogit._typing import Array
 
-# What is left of a gradient is orthogonalized again if it is under this part of its square.
-_CANCELLED = 0.01
+# What is left of a gradient is orthogonalized again if it is under this part of its square. Errors
+# compound from one vector to the next, so past the first few the second part applies.
+_CANCELLED = 0.01, 0.25
+_FEW_VECTORS = 10
 
 
 class Identity:
@@ -45,9 +47,12 @@ class Span:
         if self.is_full:
             return reduced
         new = np.subtract(gradient, known @ basis, out=self._basis[self._count])
-        if (square := float(new @ new)) < _CANCELLED * float(reduced @ reduced):
+        cancelled = _CANCELLED[self._count >= _FEW_VECTORS]
+        if (square := float(new @ new)) < cancelled * float(reduced @ reduced):
             new -= (basis @ new) @ basis
-            square = float(new @ new)
+            before, square = square, float(new @ new)
+            if square < _CANCELLED[1] * before:  # it was all rounding error
+                return reduced
         if np.finfo(new.dtype).tiny < square < np.inf:
             new /= square**0.5
             reduced[self._count] = new @ gradient
