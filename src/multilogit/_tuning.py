@@ -7,9 +7,11 @@ They were set on the benchmarks. Sizes are in entries of an array unless they sa
 
 # Less work than this, in multiplications, is not worth a thread of its own.
 SHARD_WORK = 10_000_000
-# Each sparse shard surveys all the columns and yields a whole gradient, which undoes this much of
-# that for each coefficient.
-SHARD_COEFFICIENT_WORK = 32
+# Each sparse shard surveys all the columns and yields a whole gradient, so it must have this much
+# more for each coefficient.
+SHARD_COEFFICIENT_WORK = 16
+# The results of more shards than this are added up in pairs, side by side.
+SERIAL_SUMS = 3
 # A block's logits, and a dense block's features, stay in the cache.
 BLOCK_LOGITS = 2**17
 BLOCK_ENTRIES = 2**20

@@ -121,3 +121,14 @@ def test_a_chunk_of_only_quiet_coefficients(monkeypatch):
     X[::7, -1] = y[::7]
     with limited_to("diagonal"):
         assert_within_tol(plain_case(X, y, is_sparse=True))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("n_cores", [5, 16])
+def test_many_cores_reach_the_optimum(n_cores, is_sparse, monkeypatch):
+    monkeypatch.setattr("multilogit._data.rows.core_count", lambda: n_cores)
+    monkeypatch.setattr("multilogit._tuning.SHARD_WORK", 1000)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 12)) * (rng.random((3000, 12)) < 0.4)
+    y = (X[:, :4] + rng.gumbel(size=(3000, 4))).argmax(axis=1)
+    assert_within_tol(plain_case(X, y, is_sparse))

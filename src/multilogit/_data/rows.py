@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,10 @@ class LocalRows(Rows):
         n_rows = X.shape[0]
         entries = 8 * X.nnz if sparse.issparse(X) else X.size
         work = entries * (n_classes + 8) + 64 * n_rows * n_classes
+        least = tuning.SHARD_WORK
         if sparse.issparse(X):
-            work -= tuning.SHARD_COEFFICIENT_WORK * X.shape[1] * n_classes
-        shares = even_slices(n_rows, min(core_count(), n_rows, max(work // tuning.SHARD_WORK, 1)))
+            least += tuning.SHARD_COEFFICIENT_WORK * X.shape[1] * n_classes
+        shares = even_slices(n_rows, min(core_count(), n_rows, max(work // least, 1)))
 
         def cut(number: int) -> Shard:
             rows = shares[number]
@@ -79,7 +81,10 @@ class LocalRows(Rows):
         return cls(threads.map(cut, range(len(shares))), threads, _kept_itemsize(X))
 
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return total(self._threads.map(lambda shard: function(shard, *arguments), self._shards))
+        parts = self._threads.map(lambda shard: function(shard, *arguments), self._shards)
+        while len(parts) > tuning.SERIAL_SUMS:
+            parts = self._threads.map(total, list(batched(parts, 2, strict=False)))
+        return total(parts)
 
     def sample(self, chances: Callable[[Block], Array], n_classes: int) -> Rows:
         matrices, targets = zip(*self.sum(Shard.sample, chances), strict=True)
