@@ -51,6 +51,19 @@ def test_cross_entropy_keeps_its_digits(logits, dtype):
     assert loss == pytest.approx(expected, rel=8 * float(np.finfo(dtype).eps), abs=0)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("label", [0, 1])
+@pytest.mark.parametrize("log_odds", [-30, -1, 0, 2, 35])
+def test_a_single_output_keeps_its_digits(log_odds, label, dtype):
+    with mpmath.workdps(60):
+        chance = 1 / (1 + mpmath.exp(-log_odds))
+        expected = [float(-mpmath.log(chance if label else 1 - chance)), float(chance - label)]
+    loss, slope = cross_entropy(Targets(np.array([label])), np.array([[log_odds]], dtype))
+    assert [loss, slope.item()] == pytest.approx(
+        expected, rel=8 * float(np.finfo(dtype).eps), abs=0
+    )
+
+
 @pytest.mark.parametrize("is_joined", [False, True])
 def test_sparse_products_equal_dense_ones(is_joined):
     rng = np.random.default_rng(0)

@@ -28,8 +28,8 @@ class Block:
     # Whether to keep the `latest` coefficients and what they gave, which saves finding it again.
     remembers: bool = False
     latest: tuple[Array, Array] | None = None
-    # If it remembers, also where each row's own class lies among its logits.
-    true_entries: Array | None = None
+    # If it remembers, also how each row's own class is found from its logits.
+    truth: Array | None = None
 
     @cached_property
     def draws(self) -> Array:

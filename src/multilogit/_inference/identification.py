@@ -1,16 +1,13 @@
 """Whether the rows determine every coefficient, and which columns are at fault if not."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
-from multilogit._data.targets import Targets
 from multilogit._inference.pieces import block_pieces
 from multilogit._model import to_classes
-from multilogit._objective.cross_entropy import class_logits
 from multilogit._objective.problem import Problem
 from multilogit._typing import Array
 
@@ -102,8 +99,5 @@ def _gram_and_sums(shard: Shard) -> tuple[Array, Array] | None:
 
 
 def _count_moved_rows(shard: Shard, step: Array) -> int:
-    without_offsets = (
-        replace(block, targets=Targets(block.targets.labels)) for block in shard.blocks(step.dtype)
-    )
-    ranges = (np.ptp(class_logits(block, step), axis=0) for block in without_offsets)
+    ranges = (np.ptp(to_classes(block.logits(step)), axis=0) for block in shard.blocks(step.dtype))
     return sum(int(np.count_nonzero(moved > 0.5)) for moved in ranges)

@@ -7,8 +7,7 @@ import numpy as np
 from multilogit._data.rows import Rows, add
 from multilogit._data.shard import Shard
 from multilogit._inference.pieces import block_pieces
-from multilogit._model import of_outputs
-from multilogit._objective.cross_entropy import class_logits, cross_entropy
+from multilogit._objective.cross_entropy import residuals_at
 from multilogit._typing import Array
 
 
@@ -32,9 +31,9 @@ def _of_shard(
     products, fragments = None, []
     for block in shard.blocks(coefficients.dtype):
         clusters = block.targets.clusters
-        residuals = of_outputs(cross_entropy(block.targets, class_logits(block, coefficients))[1])
+        residuals = residuals_at(block, coefficients)
         if weights_are_counts and clusters is None:
-            residuals /= np.sqrt(block.targets.weights_or_ones)
+            residuals = residuals / np.sqrt(block.targets.weights_or_ones)
         for rows, X in block_pieces(block, len(residuals)):
             scores = np.multiply(residuals[:, None, rows], X.T, order="C").reshape(-1, len(X))
             if clusters is not None:

@@ -7,7 +7,7 @@ from multilogit._data.rows import total
 from multilogit._data.shard import Shard
 from multilogit._data.sums import totals
 from multilogit._data.targets import Targets
-from multilogit._model import of_outputs, to_classes
+from multilogit._model import is_redundant, to_outputs
 from multilogit._tuning import SHORT_LOGARITHMS
 from multilogit._typing import Array
 
@@ -16,16 +16,19 @@ from multilogit._typing import Array
 _LOGIT_RANGE = {np.dtype(np.float32): 40.0, np.dtype(np.float64): 300.0}
 
 
-def class_logits(block: Block, coefficients: Array) -> Array:
-    """The logits of every class, classes × rows."""
-    logits = to_classes(block.logits(coefficients))
+def output_logits(block: Block, coefficients: Array) -> Array:
+    """Outputs × rows, offsets included."""
+    logits = block.logits(coefficients)
     if block.targets.offsets is not None:
-        logits += block.targets.offsets.T
+        logits += to_outputs(block.targets.offsets.T)
     return logits
 
 
-def _true_entries(targets: Targets, logits: Array) -> Array:
-    """Where each row's own class lies in the memory of `logits`."""
+def _find_truth(targets: Targets, logits: Array) -> Array:
+    """Where each row's own class lies in the memory of `logits`; for a single output, the sign
+    that makes it the log-odds of the other class."""
+    if not is_redundant(len(logits)):
+        return 1 - 2 * targets.labels.astype(logits.dtype)
     steps = (logits.shape[1], 1) if logits.flags.c_contiguous else (1, len(logits))
     positions = targets.labels.astype(np.intp)
     positions *= steps[0]
@@ -33,18 +36,25 @@ def _true_entries(targets: Targets, logits: Array) -> Array:
     return positions
 
 
+def _measure_from_truth(logits: Array, truth: Array) -> None:
+    if is_redundant(len(logits)):
+        logits -= logits.ravel(order="K")[truth]
+    else:
+        logits *= truth
+
+
 def cross_entropy(
-    targets: Targets, logits: Array, true: Array | None = None
+    targets: Targets, logits: Array, truth: Array | None = None
 ) -> tuple[float, Array]:
-    """The weighted loss, and its derivatives by the logits, which it overwrites.
+    """The weighted loss, and its derivatives by the outputs' `logits`, which it overwrites.
 
     Everything is relative to the true class, so a row that is nearly certain keeps all the
-    digits of its small loss and its small derivatives. `true` are the true entries, if known.
+    digits of its small loss and its small derivatives.
     """
-    limit = _LOGIT_RANGE[logits.dtype]
+    limit, holds_truth = _LOGIT_RANGE[logits.dtype], is_redundant(len(logits))
+    truth = _find_truth(targets, logits) if truth is None else truth
+    _measure_from_truth(logits, truth)
     entries = logits.ravel(order="K")
-    true = _true_entries(targets, logits) if true is None else true
-    logits -= entries[true]
     excess = None
     if np.maximum.reduce(entries) > limit:
         excess = np.maximum(logits.max(axis=0) - limit, 0)
@@ -54,10 +64,11 @@ def cross_entropy(
     elif lowest < -limit:
         entries.clip(-limit, np.inf, out=entries)  # which is faster than `maximum`
     np.exp(entries, out=entries)
-    entries[true] = 0
     # Where there is an excess, the true class's term is lost in the others' anyway.
-    others = totals(logits)
-    entries[true] = -others
+    others = entries
+    if holds_truth:
+        entries[truth] = 0
+        entries[truth] = -(others := totals(logits))
     normalizer = others + 1
     inverse = np.reciprocal(normalizer)
     if len(others) < SHORT_LOGARITHMS:
@@ -69,7 +80,7 @@ def cross_entropy(
     if targets.weights is not None:
         losses *= targets.weights
         inverse *= targets.weights
-    logits *= inverse
+    logits *= inverse if holds_truth else inverse * truth
     return float(np.add.reduce(losses, dtype=np.float64)), logits
 
 
@@ -77,36 +88,36 @@ def loss_and_gradient(shard: Shard, coefficients: Array) -> tuple[float, Array]:
     """One pass over a shard."""
 
     def of_block(block: Block) -> tuple[float, Array]:
-        logits = class_logits(block, coefficients)
-        if block.remembers and block.true_entries is None:
-            block.true_entries = _true_entries(block.targets, logits)
-        loss, residuals = cross_entropy(block.targets, logits, block.true_entries)
+        logits = output_logits(block, coefficients)
+        if block.remembers and block.truth is None:
+            block.truth = _find_truth(block.targets, logits)
+        loss, residuals = cross_entropy(block.targets, logits, block.truth)
         if block.remembers:
             block.latest = coefficients, residuals
-        return loss, block.column_sums(of_outputs(residuals))
+        return loss, block.column_sums(residuals)
 
     return total(map(of_block, shard.blocks(coefficients.dtype)))
 
 
 def residuals_at(block: Block, coefficients: Array) -> Array:
-    """s·p, but s·(p − 1) for the true class, so that a well-fitted row keeps its digits."""
+    """By output: s·p, but s·(p − 1) for the true class, so a well-fitted row keeps its digits."""
     if block.latest is not None and block.latest[0] is coefficients:
         return block.latest[1]
-    return cross_entropy(block.targets, class_logits(block, coefficients))[1]
+    return cross_entropy(block.targets, output_logits(block, coefficients))[1]
 
 
 def rival_rises(block: Block, step: Array) -> Array:
-    """How far `step` raises each class that a row could have against its true one."""
-    moves = to_classes(block.logits(step))
-    moves -= moves.ravel(order="K")[_true_entries(block.targets, moves)]
+    """How far `step` raises each class that a row could have against its true one, by output."""
+    moves = block.logits(step)
+    _measure_from_truth(moves, _find_truth(block.targets, moves))
     if block.targets.offsets is not None:
-        moves[np.isinf(block.targets.offsets.T)] = 0
+        moves[np.isinf(to_outputs(block.targets.offsets.T))] = 0
     return moves
 
 
 def curvatures(block: Block, coefficients: Array) -> Array:
     """s·p·(1 − p), outputs × rows."""
-    sizes, weights = np.abs(of_outputs(residuals_at(block, coefficients))), block.targets.weights
+    sizes, weights = np.abs(residuals_at(block, coefficients)), block.targets.weights
     # Rounding can take a probability a little past 1.
     curvature = 1 + 4 * np.finfo(sizes.dtype).eps - (sizes if weights is None else sizes / weights)
     curvature *= sizes
@@ -120,6 +131,6 @@ def probability_roots(
     targets = block.targets[rows]
     weights = np.float32(1) if targets.weights is None else targets.weights
     values = np.array(residuals_at(block, coefficients)[:, rows], order="C")
-    values.reshape(-1)[_true_entries(targets, values)] += weights
+    values.reshape(-1)[_find_truth(targets, values)] += weights
     values *= np.sqrt(gain / weights)
     return values

@@ -13,7 +13,6 @@ import numpy as np
 from multilogit._data.block import Block
 from multilogit._data.rows import total
 from multilogit._data.shard import Shard
-from multilogit._model import of_outputs
 from multilogit._objective.cross_entropy import residuals_at, rival_rises
 from multilogit._objective.point import Point
 from multilogit._solver.local import LocalModel
@@ -213,7 +212,7 @@ def has_unfitted(local: LocalModel, tol: float) -> bool:
 
 def _absolute_pulls(shard: Shard, coefficients: Array) -> Array:
     return total(
-        block.absolute().column_sums(np.abs(of_outputs(residuals_at(block, coefficients))))
+        block.absolute().column_sums(np.abs(residuals_at(block, coefficients)))
         for block in shard.blocks(coefficients.dtype)
     )
 
@@ -262,7 +261,8 @@ def moves_a_row(local: LocalModel, step: Array) -> bool:
 def _count_moved(shard: Shard, coefficients: Array, step: Array, least_loss: float) -> int:
     def of_block(block: Block) -> int:
         is_moved = rival_rises(block, step) < -_TRUSTED_MOVE
-        return int(np.count_nonzero(is_moved & (residuals_at(block, coefficients) > least_loss)))
+        has_loss = np.abs(residuals_at(block, coefficients)) > least_loss
+        return int(np.count_nonzero(is_moved & has_loss))
 
     return sum(map(of_block, shard.blocks(coefficients.dtype)))
 

@@ -27,6 +27,8 @@ _SUSPICION_NOISE = 0.02
 # far out on tails of their own. It is proof once the runaways have the second part of F left.
 _OVERLOOKED = 0.1
 _EXHAUSTED = 1e-17
+# Margins that each narrow too little to count may still take back this part of the runaways' gain.
+_OPPOSED = 1e-4
 # A sum of gains under this part of F is rounding error.
 _ROUNDING = 1e-13
 # In a column that reaches this far, the noise in a step can pass for a move.
@@ -64,7 +66,8 @@ def find_separation(local: LocalModel, steps: Sequence[Array]) -> Separation | N
         if runaway > max((abs(gain) - _ROUNDING * value) / 2, obstacles / _OVERLOOKED):
             speeds = np.ptp(to_classes(step, axis=1), axis=1) * reach[:, 0]
             columns = np.argsort(-speeds)[: np.count_nonzero(speeds > _RUNAWAY * speeds.max())]
-            found = Separation(columns, not n_narrowed or runaway < _EXHAUSTED * value)
+            is_unopposed = not n_narrowed and gain > (1 - _OPPOSED) * runaway
+            found = Separation(columns, is_unopposed or runaway < _EXHAUSTED * value)
             if found.is_proven:
                 break
     return found
@@ -91,7 +94,7 @@ def _verdicts(shard: Shard, coefficients: Array, step: Array) -> tuple[int, floa
         rises = rival_rises(block, step)
         # Noise is judged row by row, or one huge value would make all the other rows look still.
         sizes = block.absolute().logits(np.abs(step)).max(axis=0)
-        sizes, losses = np.minimum(sizes, 1), residuals_at(block, coefficients)
+        sizes, losses = np.minimum(sizes, 1), np.abs(residuals_at(block, coefficients))
         gains = -rises * losses
         return (
             int(np.count_nonzero(rises > _PROOF_NOISE * sizes)),
