@@ -31,7 +31,7 @@ def test_derivatives_match_finite_differences(n_classes, container):
         gradient = problem.evaluate(W).gradient
         hessian, subsets = problem.hessian(W), [slice(None)] * W.shape[1]
         blocks = problem.rows.sum(curvature.class_blocks, W, columns, subsets, None)
-        diagonal = problem.rows.sum(curvature.diagonal, W, False)[0]
+        diagonal = problem.rows.sum(curvature.moments, W, (2,))[0]
     slopes = [(up.value - down.value) / 2e-6 for up, down in pairs]
     bends = np.array([(up.gradient - down.gradient).T.ravel() / 2e-6 for up, down in pairs])
     bends -= np.diag(np.tile(problem.penalty.l2[:, 0], W.shape[1]))

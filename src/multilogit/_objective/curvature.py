@@ -28,11 +28,11 @@ def _curved(shard: Shard, at: At) -> Iterator[tuple[Block, Array]]:
     return ((block, curvatures(block, at)) for block in shard.blocks(at.dtype))
 
 
-def diagonal(shard: Shard, at: At, with_sums: bool) -> tuple[Array, Array | None]:
-    """Σ curvature · x², and if asked Σ curvature · x; each columns × outputs."""
+def moments(shard: Shard, at: At, powers: tuple[int, ...]) -> tuple[Array, ...]:
+    """Σ curvature · x to each of the `powers`, 1 or 2, as columns × outputs. 2 is the diagonal."""
     squared = Squarer()
     return total(
-        (squared(block).column_sums(values), block.column_sums(values) if with_sums else None)
+        tuple((squared(block) if power == 2 else block).column_sums(values) for power in powers)
         for block, values in _curved(shard, at)
     )
 

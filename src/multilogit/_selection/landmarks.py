@@ -38,7 +38,7 @@ def first_C(problem: Problem) -> float:
     penalty, penalized = problem.penalty, ~problem.penalty.is_absent
     if penalty.l1.any():
         return _PAST_WAKING * path_start(problem)
-    squares, sums = problem.rows.sum(curvature.diagonal, np.dtype(np.float64), True)
+    squares, sums = problem.rows.sum(curvature.moments, np.dtype(np.float64), (2, 1))
     if problem.columns.has_intercept:
         squares = squares - sums**2 / sums[-1]
     spread = (squares[penalized] / penalty.l2[penalized]).sum()

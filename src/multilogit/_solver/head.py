@@ -64,10 +64,9 @@ def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend:
 
     def factorize() -> list[_Factor]:
         jobs = [job for job in zip(measured, groups, walls, strict=True) if len(job[1])]
-        share_out = (
-            problem.chunks.threads.map if max(map(len, groups)) >= tuning.THREADED_FACTOR else map
-        )
-        return list(share_out(lambda job: _factorize(*job, gradient, lent), jobs))
+        if max(map(len, groups)) < tuning.THREADED_FACTOR:
+            return [_factorize(*job, gradient, lent) for job in jobs]
+        return problem.chunks.threads.map(lambda job: _factorize(*job, gradient, lent), jobs)
 
     head = _assemble(columns, factorize(), gradient)
     if plan.sample_size and head.inflation > tuning.SUSPECT_INFLATION:

@@ -26,18 +26,17 @@ class LocalModel:
     def slope(self) -> Array:
         return self.problem.penalty.slope(self.point)
 
-    def _measure(self, with_sums: bool) -> tuple[Array, Array]:
+    def _measure(self, *powers: int) -> list[Array]:
         at = self.dtype if self.is_null else self.point.coefficients
-        squares, sums = self.problem.rows.sum(curvature.diagonal, at, with_sums)
-        if self.is_null:
-            by_output = self.null_curvatures[None]
-            return squares @ by_output, sums @ by_output if with_sums else sums
-        return squares, sums
+        moments = self.problem.rows.sum(curvature.moments, at, powers)
+        return [each @ self.null_curvatures[None] if self.is_null else each for each in moments]
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Σ curvature · x² and Σ curvature · x."""
-        self.of_data, sums = self._measure(with_sums=True)
+        if "of_data" in vars(self):
+            return self.of_data, self._measure(1)[0]
+        self.of_data, sums = self._measure(2, 1)
         return self.of_data, sums
 
     @property
@@ -47,7 +46,7 @@ class LocalModel:
     @cached_property
     def of_data(self) -> Array:
         """The cross-entropy's part of the diagonal."""
-        return self._measure(with_sums=False)[0]
+        return self._measure(2)[0]
 
     @cached_property
     def floor(self) -> Array:
