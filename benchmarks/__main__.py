@@ -13,7 +13,7 @@ from benchmarks.processes import ROOT
 from benchmarks.settings import Settings
 
 SUITES = (
-    *("everyday", "headline", "lasso", "cliffs", "extensions", "paths"),
+    *("everyday", "easy", "headline", "lasso", "cliffs", "extensions", "paths"),
     *("calibration", "inference", "scale", "threads", "breadth"),
 )
 PUBLISHED_PAGE = ROOT / "docs" / "performance.md"

@@ -38,6 +38,11 @@ _BUILT_IN = {
     "digits": lambda: load_digits(return_X_y=True),
     "generated_table": lambda: generated_table(20_000, 50, 10),
     "generated_text": lambda: generated_text(4_000, 8),
+    "independent_small": lambda: independent_table(5_000, 10, 2),
+    "independent_tall": lambda: independent_table(50_000, 100, 2),
+    "independent_broad": lambda: independent_table(10_000, 500, 2),
+    "independent_wide": lambda: independent_table(300, 2_000, 2),
+    "independent_classes": lambda: independent_table(20_000, 200, 10),
 }
 
 
@@ -101,6 +106,14 @@ def generated_table(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.nda
     X += random.standard_normal((n_rows, 1))
     X += centres[y]
     return X, y
+
+
+def independent_table(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Independent standard normal columns, which leave a preconditioner nothing to undo."""
+    random = np.random.default_rng(0)
+    X = random.standard_normal((n_rows, n_columns))
+    logits = X @ random.normal(scale=1.5 / np.sqrt(n_columns), size=(n_columns, n_classes))
+    return X, (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
 
 
 def generated_categories(n_rows: int, levels: tuple[int, ...], n_classes: int) -> tuple[Any, Any]:

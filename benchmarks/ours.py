@@ -1,6 +1,7 @@
 """Our own default fit of a problem: its time, and its distance from the optimum."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,10 @@ def fit(problem: Problem, optimum: float | None = None, **parameters: Any) -> Fi
         train(model.set_params(tol=TIGHT, warm_start=True), problem)
         optimum = min(objective, problem.objective_of(model))
     return Fit(seconds, objective if is_within else math.inf, optimum, *counts)
+
+
+def timer(problem: Problem) -> Callable[[], float]:
+    return lambda: best_time(lambda: train(estimator(problem), problem))[0]
 
 
 def estimator(problem: Problem, **parameters: Any) -> SoftmaxRegression:

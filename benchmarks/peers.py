@@ -3,7 +3,7 @@
 import math
 import subprocess
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +39,9 @@ _ADAPTERS = {
 }
 _SERIAL = ("sag", "saga", "liblinear", "glmnet")
 _LONG_SECONDS = 4
+# A machine's speed drifts, so up to this time we and the winners take this many more turns.
+_SHORT_SECONDS = 1
+_REMATCHES = 4
 # Beyond this many parameters the Hessian takes over 1 GB, and its solvers copy it.
 _LARGEST_HESSIAN = 11_000
 
@@ -121,6 +124,7 @@ class Peers(ExitStack):
         ours: float,
         favourites: Collection[str],
         cap: float = CAP,
+        retime_ours: Callable[[], float] | None = None,
     ) -> Results:
         """Time every rival to the optimum, cutting each off at the best time so far.
 
@@ -140,7 +144,23 @@ class Peers(ExitStack):
                     outcomes[rival] = self._run(rival, folder, optimum, limit)
                     print(f"    {rival}: {outcomes[rival]}", flush=True)
                     cutoff = outcomes[rival].seconds or cutoff
-        return Results({rival: outcomes[rival] for rival in self.rivals}, ours, cap)
+            results = Results({rival: outcomes[rival] for rival in self.rivals}, ours, cap)
+            if retime_ours:
+                self._rematch(results, folder, optimum, retime_ours)
+        return results
+
+    def _rematch(
+        self, results: Results, folder: str, optimum: Any, retime_ours: Callable[[], float]
+    ) -> None:
+        """Lower our time and the winners' to the best of as many turns each."""
+        outcomes, winners = results.outcomes, {results.winner, results.of_scikit_learn().winner}
+        if None in winners or max(outcomes[each].seconds for each in winners) > _SHORT_SECONDS:
+            return
+        for _ in range(_REMATCHES):
+            results.ours = min(results.ours, retime_ours())
+            for rival in winners:
+                if (again := self._run(rival, folder, optimum, outcomes[rival].seconds)).seconds:
+                    outcomes[rival] = again
 
     def footnote(self, table: object) -> str:
         if "†" not in str(table):

@@ -43,12 +43,14 @@ def compare(
 
             with saved(problem) as folder:
                 default = peers.workers["scikit-learn"].run(default_fit, folder)
-            results = peers.race(problem, fit.optimum, fit.seconds, favourites)
+            results = peers.race(
+                problem, fit.optimum, fit.seconds, favourites, retime_ours=ours.timer(problem)
+            )
             own = results.of_scikit_learn()
             against_scikit_learn[name], against_all[name] = own.ratio, results.ratio
             everyone.add(name, *results.outcomes.values())
             speed.add(
-                *(name, duration(fit.seconds), fit.distance, results.describe_winner()),
+                *(name, duration(results.ours), fit.distance, results.describe_winner()),
                 *(own.describe_ratio(), results.describe_ratio()),
                 *(duration(default["seconds"]), distance(default["objective"], fit.optimum)),
             )

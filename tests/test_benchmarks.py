@@ -77,6 +77,17 @@ def test_a_ratio_says_when_it_is_a_bound_or_a_peer_was_hurried(harness):
     assert described(absent, peers.Outcome(None, "failed")) == ""
 
 
+def test_a_rematch_keeps_the_best_turn_of_each_side(harness, monkeypatch):
+    peers = harness("peers")
+    theirs, ours = iter([0.9, None, 0.6, None, None]), iter([0.4, 0.2, 0.5, 0.4])
+    monkeypatch.setattr(peers.Peers, "_run", lambda *_: peers.Outcome(next(theirs)))
+    with peers.Peers([], harness("__main__").parse([])[1]) as racing:
+        racing.rivals, racing.workers = ["lbfgs"], {"scikit-learn": None}
+        problem = harness("datasets").load("iris-raw", None)
+        results = racing.race(problem, 1.0, 0.3, [], retime_ours=partial(next, ours))
+    assert results.ratio == pytest.approx(0.6 / 0.2)
+
+
 def test_profiling_refuses_a_function_that_the_fit_no_longer_calls(harness, monkeypatch):
     profiling = harness("profiling")
     train = partial(SoftmaxRegression().fit, *harness("datasets").generated_table(3000, 10, 3))

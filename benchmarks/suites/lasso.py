@@ -34,12 +34,14 @@ def run(settings: Settings) -> list[object]:
             for l1_ratio in (1.0, 0.5):
                 problem = replace(loaded, l1_ratio=l1_ratio)
                 fit = ours.fit(problem)
-                results = peers.race(problem, fit.optimum, fit.seconds, favourites)
+                results = peers.race(
+                    problem, fit.optimum, fit.seconds, favourites, retime_ours=ours.timer(problem)
+                )
                 own = results.of_scikit_learn()
                 ratios.append(own.ratio)
                 with_liblinear.append(results.ratio)
                 table.add(
-                    *(name, l1_ratio, f"{fit.n_nonzero:,}", duration(fit.seconds), fit.distance),
+                    *(name, l1_ratio, f"{fit.n_nonzero:,}", duration(results.ours), fit.distance),
                     *(*results.outcomes.values(), own.describe_ratio(), results.describe_ratio()),
                 )
     return [
