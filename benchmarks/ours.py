@@ -1,7 +1,7 @@
 """Our own default fit of a problem: its time, and its distance from the optimum."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,8 +40,9 @@ def fit(problem: Problem, optimum: float | None = None, **parameters: Any) -> Fi
     return Fit(seconds, objective if is_within else math.inf, optimum, *counts)
 
 
-def timer(problem: Problem) -> Callable[[], float]:
-    return lambda: best_time(lambda: train(estimator(problem), problem))[0]
+def timing(problem: Problem) -> Iterator[dict]:
+    """A job for a worker. A long-lived process would spare us page faults that the rivals pay."""
+    yield {"seconds": best_time(lambda: train(estimator(problem), problem))[0]}
 
 
 def estimator(problem: Problem, **parameters: Any) -> SoftmaxRegression:

@@ -3,15 +3,17 @@
 import math
 import subprocess
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from joblib import cpu_count
 from scipy import sparse
 
 from benchmarks import race
+from benchmarks.ours import timing
 from benchmarks.problem import Problem
 from benchmarks.processes import Worker, saved
 from benchmarks.report import duration, ratio
@@ -39,9 +41,11 @@ _ADAPTERS = {
 }
 _SERIAL = ("sag", "saga", "liblinear", "glmnet")
 _LONG_SECONDS = 4
-# A machine's speed drifts, so up to this time we and the winners take this many more turns.
+# A machine's speed drifts by up to this factor, which a short run does not average out. So rivals
+# within it of the best stay in the race, and take more turns.
+_DRIFT = 2
 _SHORT_SECONDS = 1
-_REMATCHES = 4
+_MORE_TURNS = 4
 # Beyond this many parameters the Hessian takes over 1 GB, and its solvers copy it.
 _LARGEST_HESSIAN = 11_000
 
@@ -124,12 +128,13 @@ class Peers(ExitStack):
         ours: float,
         favourites: Collection[str],
         cap: float = CAP,
-        retime_ours: Callable[[], float] | None = None,
+        in_turns: bool = False,
     ) -> Results:
         """Time every rival to the optimum, cutting each off at the best time so far.
 
         The `favourites` are the likely winners. They go first, which shortens the other runs, but
         scikit-learn goes before all, so that its best is known where another library beats it.
+        `in_turns` times our default fit afresh, and `ours` only sets the cut-off.
         """
         outcomes, cutoff = {}, cap * ours
         order = sorted(self.rivals, key=lambda r: (r not in _OWN_SOLVERS, r not in favourites))
@@ -141,26 +146,29 @@ class Peers(ExitStack):
                     outcomes[rival] = Outcome(None, obstacle)
                 else:
                     limit = cutoff if rival in favourites else min(cutoff, self._outsider_cutoff)
+                    limit *= _DRIFT if in_turns and limit < _SHORT_SECONDS else 1
                     outcomes[rival] = self._run(rival, folder, optimum, limit)
                     print(f"    {rival}: {outcomes[rival]}", flush=True)
-                    cutoff = outcomes[rival].seconds or cutoff
+                    cutoff = min(outcomes[rival].seconds or cutoff, cutoff)
             results = Results({rival: outcomes[rival] for rival in self.rivals}, ours, cap)
-            if retime_ours:
-                self._rematch(results, folder, optimum, retime_ours)
+            if in_turns:
+                self._take_turns(results, folder, optimum)
         return results
 
-    def _rematch(
-        self, results: Results, folder: str, optimum: Any, retime_ours: Callable[[], float]
-    ) -> None:
-        """Lower our time and the winners' to the best of as many turns each."""
-        outcomes, winners = results.outcomes, {results.winner, results.of_scikit_learn().winner}
-        if None in winners or max(outcomes[each].seconds for each in winners) > _SHORT_SECONDS:
+    def _take_turns(self, results: Results, folder: str, optimum: Any) -> None:
+        """Time us as the rivals are timed, in turn with those that came near the best."""
+        outcomes, time_ours = results.outcomes, partial(self.workers["scikit-learn"].run, timing)
+        results.ours = time_ours(folder)["seconds"]
+        best = results.of_scikit_learn().winner
+        if best is None or outcomes[best].seconds > _SHORT_SECONDS:
             return
-        for _ in range(_REMATCHES):
-            results.ours = min(results.ours, retime_ours())
-            for rival in winners:
-                if (again := self._run(rival, folder, optimum, outcomes[rival].seconds)).seconds:
-                    outcomes[rival] = again
+        limit = _DRIFT * outcomes[best].seconds
+        contenders = [name for name, each in outcomes.items() if (each.seconds or math.inf) < limit]
+        for _ in range(_MORE_TURNS):
+            for rival in contenders:
+                if seconds := self._run(rival, folder, optimum, limit).seconds:
+                    outcomes[rival].seconds = min(outcomes[rival].seconds, seconds)
+            results.ours = min(results.ours, time_ours(folder)["seconds"])
 
     def footnote(self, table: object) -> str:
         if "†" not in str(table):

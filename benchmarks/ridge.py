@@ -43,9 +43,7 @@ def compare(
 
             with saved(problem) as folder:
                 default = peers.workers["scikit-learn"].run(default_fit, folder)
-            results = peers.race(
-                problem, fit.optimum, fit.seconds, favourites, retime_ours=ours.timer(problem)
-            )
+            results = peers.race(problem, fit.optimum, fit.seconds, favourites, in_turns=True)
             own = results.of_scikit_learn()
             against_scikit_learn[name], against_all[name] = own.ratio, results.ratio
             everyone.add(name, *results.outcomes.values())

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -77,15 +78,18 @@ def test_a_ratio_says_when_it_is_a_bound_or_a_peer_was_hurried(harness):
     assert described(absent, peers.Outcome(None, "failed")) == ""
 
 
-def test_a_rematch_keeps_the_best_turn_of_each_side(harness, monkeypatch):
+def test_turns_keep_each_side_s_best_and_can_change_the_winner(harness, monkeypatch):
     peers = harness("peers")
-    theirs, ours = iter([0.9, None, 0.6, None, None]), iter([0.4, 0.2, 0.5, 0.4])
-    monkeypatch.setattr(peers.Peers, "_run", lambda *_: peers.Outcome(next(theirs)))
+    times = {"lbfgs": iter([0.6, 0.7, None, 0.8, 0.7]), "sag": iter([0.9, None, 0.5, 0.9, 0.9])}
+    ours = Mock(**{"run.side_effect": [{"seconds": each} for each in (0.3, 0.4, 0.2, 0.5, 0.4)]})
+    monkeypatch.setattr(
+        peers.Peers, "_run", lambda _, rival, *__: peers.Outcome(next(times[rival]))
+    )
     with peers.Peers([], harness("__main__").parse([])[1]) as racing:
-        racing.rivals, racing.workers = ["lbfgs"], {"scikit-learn": None}
+        racing.rivals, racing.workers = list(times), {"scikit-learn": ours}
         problem = harness("datasets").load("iris-raw", None)
-        results = racing.race(problem, 1.0, 0.3, [], retime_ours=partial(next, ours))
-    assert results.ratio == pytest.approx(0.6 / 0.2)
+        results = racing.race(problem, 1.0, 0.1, [], in_turns=True)
+    assert (results.winner, results.ratio) == ("sag", pytest.approx(0.5 / 0.2))
 
 
 def test_profiling_refuses_a_function_that_the_fit_no_longer_calls(harness, monkeypatch):

@@ -34,9 +34,7 @@ def run(settings: Settings) -> list[object]:
             for l1_ratio in (1.0, 0.5):
                 problem = replace(loaded, l1_ratio=l1_ratio)
                 fit = ours.fit(problem)
-                results = peers.race(
-                    problem, fit.optimum, fit.seconds, favourites, retime_ours=ours.timer(problem)
-                )
+                results = peers.race(problem, fit.optimum, fit.seconds, favourites, in_turns=True)
                 own = results.of_scikit_learn()
                 ratios.append(own.ratio)
                 with_liblinear.append(results.ratio)
