@@ -128,8 +128,9 @@ LONGEST_ROUND = 3
 ROUND_PROGRESS = 0.01
 # Beyond this distance the next preconditioner will not be the last.
 FAR = 1e-3
-# Where F has arrived and some coefficient has not, the distance is cut by this much more.
-WELL_PAST = 10.0
+# Where F has arrived and some coefficient has not, the distance is cut by this much more: the
+# first time, when it is usually close, and later.
+WELL_PAST = 1.5, 10.0
 # A round of Newton's aims this much lower, lest the Hessian that checks it ask for another.
 NEWTON_AIM = 4.0
 # The penalty's bound is not worth a pass while a rough one is this many times too high.
@@ -164,6 +165,8 @@ SCREENED_SHARE = 0.6
 
 # They are for a first round that ends at least this far from the optimum.
 REHEARSAL_DISTANCE = 0.1
+# One ends unchecked once its estimate is this part of its tolerance.
+REHEARSED = 0.01
 # Rows are shortened if the longest is this many times the median, in this many stages, each
 # solved to this tolerance in at most this many iterations.
 LONG_ROW = 100

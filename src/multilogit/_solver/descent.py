@@ -81,7 +81,9 @@ def _run(
 ) -> tuple[float, bool]:
     """Run the round. Returns the distance at its end, and whether the report stopped it."""
     # If F is there already, some coefficient is not: go well past it.
-    aim = goal.target if state.distance > goal.target else state.distance / tuning.WELL_PAST
+    has_lingered = state.settled is not None and state.settled[0] < state.n_iterations
+    past = state.distance / tuning.WELL_PAST[has_lingered]
+    aim = goal.target if state.distance > goal.target else past
     if certificate.is_newton:
         aim /= tuning.NEWTON_AIM
     distance, is_stopped, trends = state.distance, False, []
@@ -123,7 +125,7 @@ def _rehearsed(
         local, preconditioner.plan, first.best_first_step or 0.0, state.distance
     ):
         allowance = min((goal.max_iter - n_iterations) // 2, stage.max_iter)
-        easier = Goal(stage.tol, stage.tol, allowance)
+        easier = Goal(stage.tol, stage.tol, allowance, unchecked=tuning.REHEARSED * stage.tol)
         solution = descend(stage.problem, start, easier)
         if solution.outcome is Outcome.SEPARATED:  # it has run too far for that to show again
             return None

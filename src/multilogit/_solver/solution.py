@@ -19,6 +19,8 @@ class Goal:
     target: float  # the distance aimed for, which is at most `tol`
     max_iter: int
     report: Report | None = None
+    # A rehearsal is only a start, so an estimate below this ends it with no other check.
+    unchecked: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ _NO_ERROR = 1e-3
 
 def early_verdict(local: LocalModel, state: State, goal: Goal) -> Solution | None:
     """Most fits that are done can show it without another preconditioner."""
+    if state.distance < goal.unchecked:
+        return solution_at(local.problem, state, Outcome.CONVERGED)
     if not (state.is_confirmed and state.distance <= goal.target) or can_separate(local):
         return None
     if np.any(local.problem.penalty.corner_curvature(local.point.coefficients)):
