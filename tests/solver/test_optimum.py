@@ -132,3 +132,7 @@ def test_many_cores_reach_the_optimum(n_cores, is_sparse, monkeypatch):
     X = rng.normal(size=(3000, 12)) * (rng.random((3000, 12)) < 0.4)
     y = (X[:, :4] + rng.gumbel(size=(3000, 4))).argmax(axis=1)
     assert_within_tol(plain_case(X, y, is_sparse))
+
+
+def test_a_penalty_that_float32_cannot_feel_does_not_send_the_fit_in_circles():
+    assert_within_tol(varied_case(1000174, "tall", "elastic-net"), max_iter=200)

@@ -43,8 +43,9 @@ class State:
     # The iteration and the value at which F came within `tol`.
     settled: tuple[int, float] | None = None
     has_relapsed: bool = False
-    # Where the last round began, and how collinear it found the columns.
+    # Where the last round began, its decrement there, and how collinear it found the columns.
     earlier: Array | None = None
+    first_decrement: float = inf
     inflation: float = 1.0
 
     @classmethod
@@ -71,6 +72,10 @@ class State:
         point, n_iterations = round_.point, self.n_iterations + round_.n_iterations
         has_gained = round_.gain > np.finfo(point.coefficients.dtype).eps * point.value
         has_flattened = round_.first_decrement > 4 * round_.decrement > _NO_DECREMENT * point.value
+        if point.coefficients.dtype == np.float32:
+            # Its rounding can outweigh a weak L1, and lead each round down a slope that the next
+            # undoes.
+            has_flattened &= 2 * round_.first_decrement < self.first_decrement
         has_risen = point.value > self.lowest_value * (1 + _RISE)
         is_fruitful = (has_gained or has_flattened) and not has_risen
         settled = self.settled
@@ -88,6 +93,7 @@ class State:
             settled=settled,
             has_relapsed=distance > tol,
             earlier=self.point.coefficients,
+            first_decrement=round_.first_decrement,
             inflation=preconditioner.coordinates.head.inflation,
         )
 
