@@ -108,3 +108,7 @@ def test_newtons_step_ends_no_fit_before_it_knows_what_it_could_wake():
 
 def test_a_zero_is_not_held_for_a_shift_that_a_bound_forbids():
     assert_within_tol(varied_case(400206, "small", "lasso", ["bounds", "offset"]))
+
+
+def test_class_blocks_do_not_hide_a_trade_between_classes_from_the_lasso():
+    assert verdict(varied_case(1130344, "small", "lasso"), "blocks")[0] == "right"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import multilogit._tuning as tuning
+from multilogit._model import is_redundant
 from multilogit._objective.faces import Face
 from multilogit._solver.coordinates import Coordinates
 from multilogit._solver.costs import Plan, affordable_plan, diagonal_plan
@@ -79,6 +80,9 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
             np.zeros((len(plan.columns), problem.shape[1]), bool),
         )
         known.put(head.slots, True)
+        if is_redundant(problem.shape[1]) and not plan.joins_classes:
+            # Classes that move together can be flat, and under L1 no ridge may be there to tell.
+            known[penalty.l1[plan.columns, 0] > 0] = False
         unknown[plan.columns] = ~known
         unknown[face.unseen] = True
     coordinates = Coordinates(problem, point.coefficients, head, tail, face)
