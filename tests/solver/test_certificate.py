@@ -110,5 +110,8 @@ def test_a_zero_is_not_held_for_a_shift_that_a_bound_forbids():
     assert_within_tol(varied_case(400206, "small", "lasso", ["bounds", "offset"]))
 
 
-def test_class_blocks_do_not_hide_a_trade_between_classes_from_the_lasso():
-    assert verdict(varied_case(1130344, "small", "lasso"), "blocks")[0] == "right"
+@pytest.mark.parametrize(
+    ("seed", "penalty"), [(1130344, "lasso"), (1230140, "ridge"), (1400624, "ridge")]
+)
+def test_class_blocks_do_not_hide_classes_that_could_move_together(seed, penalty):
+    assert verdict(varied_case(seed, "small", penalty), "blocks")[0] == "right"

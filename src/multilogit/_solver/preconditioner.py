@@ -74,15 +74,15 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
         moving[plan.columns] = False
         tail = build_tail(local, face, moving, advice.damping)
         head.factors /= advice.damping**0.5  # or it would lag far behind a damped tail
-    if tail or not penalty.is_smooth:
+    has_blocks = is_redundant(problem.shape[1]) and not plan.joins_classes
+    if tail or has_blocks or not penalty.is_smooth:
         unknown, known = (
             np.ones(problem.shape, bool),
             np.zeros((len(plan.columns), problem.shape[1]), bool),
         )
         known.put(head.slots, True)
-        if is_redundant(problem.shape[1]) and not plan.joins_classes:
-            # Classes that move together can be flat, and under L1 no ridge may be there to tell.
-            known[penalty.l1[plan.columns, 0] > 0] = False
+        if has_blocks:  # which can't see that F is flat where some classes move together
+            known[~penalty.is_absent[plan.columns]] = False
         unknown[plan.columns] = ~known
         unknown[face.unseen] = True
     coordinates = Coordinates(problem, point.coefficients, head, tail, face)

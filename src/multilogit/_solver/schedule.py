@@ -68,9 +68,9 @@ class Schedule:
         first, least = tuning.DIAGONAL_LENGTHS if preconditioner.has_tail else self._head_lengths
         if not self._n_iterations:
             return first
-        if preconditioner.has_tail:
-            return max(least, int(tuning.LENGTH_GROWTH * self._n_iterations))
-        return max(least, int(preconditioner.plan.price))
+        learning = 0 if preconditioner.plan.joins_classes else self._n_iterations
+        price = 0 if preconditioner.has_tail else preconditioner.plan.price
+        return max(least, int(price), int(tuning.LENGTH_GROWTH * learning))
 
     def is_spent(
         self, round_: Round, preconditioner: Preconditioner, trends: list[float], goal: float
