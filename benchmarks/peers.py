@@ -85,7 +85,7 @@ class Results:
     def ratio(self) -> float | None:
         """None if every rival was absent or failed, which shows nothing about speed."""
         if self.winner:
-            return self.outcomes[self.winner].seconds / self.ours
+            return min(self.outcomes[self.winner].seconds / self.ours, self.cap)
         return self.cap if self._first_stop < math.inf else None
 
     @property

@@ -75,6 +75,7 @@ def test_a_ratio_says_when_it_is_a_bound_or_a_peer_was_hurried(harness):
     assert described(arrived, peers.Outcome(None, "cut off", 10)) == "5.0x"
     assert described(arrived, peers.Outcome(None, "cut off", 4)) == "5.0x †"
     assert described(absent, peers.Outcome(None, "cut off", 60)) == "≥ 30.0x"
+    assert described(absent, peers.Outcome(70)) == "30.0x"
     assert described(absent, peers.Outcome(None, "failed")) == ""
 
 
