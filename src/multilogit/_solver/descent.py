@@ -87,8 +87,6 @@ def _run(
     if certificate.is_newton:
         aim /= tuning.NEWTON_AIM
     distance, is_stopped, trends = state.distance, False, []
-    local = certificate.local
-    can_arrive = resolves(local, goal.target)
 
     def should_stop(previous_decrement: float, gain: float) -> bool:
         nonlocal distance, is_stopped
@@ -101,7 +99,7 @@ def _run(
         is_stopped = bool(goal.report and goal.report(distance, point.coefficients))
         if distance <= aim and (certificate.is_newton or state.n_iterations + len(trends) > 1):
             return True
-        if not (can_arrive or resolves(local, decrement / point.value)):
+        if not resolves(certificate.local, max(goal.target, decrement / point.value)):
             return True  # from here on it would only chase rounding errors
         return is_stopped or schedule.is_spent(round_, preconditioner, trends, aim)
 
