@@ -32,20 +32,26 @@ def pass_cost(problem: Problem) -> float:
 
 
 def affordable_plan(
-    local: LocalModel, columns: Array, moving: Array | None, joins_classes: bool, budget: float
+    local: LocalModel,
+    columns: Array,
+    moving: Array | None,
+    joins_classes: bool,
+    budget: float,
+    ceiling: float = 0.0,
 ) -> Plan | None:
     """The plan that samples as many rows as `budget` iterations pay for.
 
+    If that is too few, it is the plan with the least sample, at a price of up to `ceiling`.
     `moving` marks the coefficients of `columns` that move, unless all do.
     """
     problem, n_outputs = local.problem, local.problem.shape[1]
     counts = [len(columns)] * n_outputs if moving is None else moving.sum(axis=0).tolist()
     n_variables = sum(counts)
-    one_pass = pass_cost(problem)
+    one_pass, most = pass_cost(problem), max(budget, ceiling)
     iteration = one_pass + tuning.ITERATION_COST + tuning.VARIABLE_COST * n_variables
     size, count = (n_variables, 1) if joins_classes else (max(counts), n_outputs)
     # Each iteration multiplies by the factors twice.
-    if count * size**2 > min(tuning.LARGEST_FACTORS, iteration * (1 + budget / 10)):
+    if count * size**2 > min(tuning.LARGEST_FACTORS, iteration * (1 + most / 10)):
         return None
     fixed = sum(
         each**2 * (each * tuning.DENSE_PRODUCT_COST + tuning.FACTOR_ENTRY_COST) + tuning.FACTOR_COST
@@ -54,7 +60,7 @@ def affordable_plan(
     if moving is not None:
         fixed = tuning.WALL_FACTORS * fixed + (count - 1) * tuning.WALL_COST
     fixed += problem.columns.part_cost(one_pass)
-    if fixed > budget * iteration:
+    if fixed > most * iteration:
         return None
 
     if local.is_null:
@@ -63,9 +69,10 @@ def affordable_plan(
         by_row = problem.columns.outer_product_cost(columns, None, n_outputs, 1)
     else:
         by_row = problem.columns.outer_product_cost(columns, moving, 1, n_outputs)
-    affordable = (budget * iteration - fixed) / by_row
-    if affordable < min(tuning.LEAST_SAMPLE * size, problem.n_rows):
+    least = min(tuning.LEAST_SAMPLE * size, problem.n_rows)
+    if fixed + least * by_row > most * iteration:
         return None
+    affordable = max((budget * iteration - fixed) / by_row, least)
     sample_size = int(min(affordable, tuning.SAMPLE_BY_BUDGET * budget * size))
     # The diagonal and then each row's leverage take a product with the squared entries.
     squaring = problem.n_rows * problem.columns.entries_per_row * tuning.SQUARING_COST

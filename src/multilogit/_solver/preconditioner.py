@@ -40,6 +40,8 @@ class Preconditioner:
 class Advice:
     # What the preconditioner may cost to build, in iterations.
     budget: float
+    # What it may cost if there is no other way to have a head of all the columns.
+    ceiling: float
     # The factor on the data's part of the tail's diagonal.
     damping: float
     # The part of L1's slope, over a coefficient's size, that the head takes for curvature.
@@ -53,7 +55,7 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
     problem, point, penalty = local.problem, local.point, local.problem.penalty
     face = penalty.face(point, lambda: local.diagonal, 0.0)
     used = _used_columns(face)
-    plan = _choose(local, face, used, advice.budget)
+    plan = _choose(local, face, used, advice)
     is_whole = plan.joins_classes and plan.sample_size is None
     if is_whole and face.walls:
         # To speak for the optimum, Newton's step must know of all that it could wake.
@@ -102,7 +104,7 @@ def _used_columns(face: Face) -> Array:
     return (face.moving.astype(np.float32) @ np.ones(face.moving.shape[1], np.float32)).nonzero()[0]
 
 
-def _choose(local: LocalModel, face: Face, used: Array, budget: float) -> Plan:
+def _choose(local: LocalModel, face: Face, used: Array, advice: Advice) -> Plan:
     """A head of all the `used` columns if possible, else of the most curved."""
     problem, n_outputs = local.problem, local.problem.shape[1]
 
@@ -110,7 +112,8 @@ def _choose(local: LocalModel, face: Face, used: Array, budget: float) -> Plan:
         return None if face.walls is None else face.moving[columns]
 
     for joins_classes in (True, False) if len(used) else ():
-        if plan := affordable_plan(local, used, moving(used), joins_classes, budget):
+        limits = advice.budget, advice.ceiling if n_outputs == 1 or not joins_classes else 0.0
+        if plan := affordable_plan(local, used, moving(used), joins_classes, *limits):
             return plan
     totals = local.moments[0] @ np.full(n_outputs, 1 / n_outputs, local.dtype)
     ratio = totals / np.maximum(penalty_curvature(problem), np.finfo(np.float32).tiny)
@@ -120,7 +123,7 @@ def _choose(local: LocalModel, face: Face, used: Array, budget: float) -> Plan:
     # The tail is centred, so one column gains nothing from sharing a head with the intercept.
     while len(ranked) > 1 + problem.columns.has_intercept:
         columns = np.sort(ranked)
-        share = budget * tuning.PARTIAL_BUDGET
+        share = advice.budget * tuning.PARTIAL_BUDGET
         if plan := affordable_plan(local, columns, moving(columns), False, share):
             return plan
         if not problem.columns.has_uneven_rows:  # nothing says which dense columns are correlated

@@ -23,7 +23,7 @@ _SHORTEST_STEP = 1e-12
 class Schedule:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._n_iterations = 0
+        self._n_iterations, self._afforded = 0, 0.0
         python_share = tuning.ITERATION_COST / (tuning.ITERATION_COST + pass_cost(problem))
         self._head_lengths = [
             n + round(tuning.ROUND_CALLS * python_share) for n in tuning.HEAD_LENGTHS
@@ -37,6 +37,7 @@ class Schedule:
         most_bend = tuning.FAR_BEND if is_far else tuning.NEAR_BEND
         return Advice(
             budget=self._budget(),
+            ceiling=self._ceiling(state.distance, goal.tol),
             damping=self._damping(),
             bend=min(max(state.distance, tuning.LEAST_BEND), most_bend),
             last_gain=goal.target * local.point.value,
@@ -54,6 +55,16 @@ class Schedule:
         growth = tuning.BUDGET_GROWTH * self._n_iterations
         return min(conditioned, tuning.CONDITIONED_BUDGET) + growth
 
+    def _ceiling(self, distance: float, tol: float) -> float:
+        """The iterations that a head of all the columns would save, at the conditioning seen.
+
+        A head that has been afforded once is never given up for a diagonal.
+        """
+        if not (self._problem.penalty.is_smooth and self._n_iterations):
+            return 0.0
+        under_diagonal = log(min(max(distance, tol), 1) / tol) / self._worst_diagonal_step**0.5
+        return max(under_diagonal - tuning.HEAD_ITERATIONS, self._afforded)
+
     def _damping(self) -> float:
         if not (self._problem.penalty.is_smooth and self._problem.columns.has_uneven_rows):
             return tuning.DAMPING
@@ -69,7 +80,7 @@ class Schedule:
         if not self._n_iterations:
             return first
         learning = 0 if preconditioner.plan.joins_classes else self._n_iterations
-        price = 0 if preconditioner.has_tail else preconditioner.plan.price
+        price = 0 if preconditioner.has_tail else _repaid(preconditioner)
         return max(least, int(price), int(tuning.LENGTH_GROWTH * learning))
 
     def is_spent(
@@ -82,7 +93,7 @@ class Schedule:
         is_caught = round_.wasted_trials >= tuning.WASTED_TRIALS
         if is_caught and round_.gain > round_.decrement and not self._problem.penalty.is_smooth:
             return True
-        restart = preconditioner.plan.price + tuning.RESTART_ITERATIONS
+        restart = _repaid(preconditioner) + tuning.RESTART_ITERATIONS
         is_due = round_.n_iterations >= self.length(preconditioner)
         return is_due and _iterations_left(trends, goal) > restart
 
@@ -96,6 +107,13 @@ class Schedule:
         if preconditioner.has_tail:
             self._diagonal_step = step
             self._worst_diagonal_step = min(self._worst_diagonal_step, step)
+        else:
+            self._afforded = preconditioner.plan.price
+
+
+def _repaid(preconditioner: Preconditioner) -> float:
+    """The part of its price that a round should last for. A stale head is slow, however dear."""
+    return min(preconditioner.plan.price, tuning.HEAD_ITERATIONS)
 
 
 def _iterations_left(trends: list[float], goal: float) -> float:
