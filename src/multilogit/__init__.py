@@ -1,5 +1,6 @@
 """Multiclass logistic regression that is right by default, fast and calibrated."""
 
+from multilogit._data.heap import recycle_large_arrays
 from multilogit._estimators.cv import SoftmaxRegressionCV
 from multilogit._estimators.plain import SoftmaxRegression
 from multilogit.calibration import adjust_priors
@@ -16,3 +17,5 @@ __all__ = [
     "softmax",
     "summary",
 ]
+
+recycle_large_arrays()

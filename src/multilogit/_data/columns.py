@@ -102,8 +102,11 @@ class Columns:
         """Turn raw rows into working columns. Centring precedes any rounding."""
         if sparse.issparse(X):
             return self._load_sparse(X[:, self.source], dtype)
-        is_whole = len(self.source) == X.shape[1] and self.fill is None
-        return self._load_dense(X if is_whole else X[:, self.source], dtype)
+        if len(self.source) < X.shape[1] or self.fill is not None:
+            # Each way of choosing columns is several times faster in the order that it keeps.
+            by_row = X.strides[0] > X.strides[1]
+            X = X.take(self.source, axis=1, mode="clip") if by_row else X[:, self.source]
+        return self._load_dense(X, dtype)
 
     def _load_dense(self, X: Array, dtype: DTypeLike) -> Array:
         by_column = X.shape[1] < tuning.FEW_COLUMNS or X.strides[0] < X.strides[1]

@@ -27,11 +27,12 @@ def descend(problem: Problem, start: Array | None, goal: Goal) -> Solution:
     screen = Screen(problem)
     if report := goal.report:
         goal = replace(goal, report=lambda distance, W: report(distance, screen.widened(W)))
-    state = State.first(problem, start)
-    if not state.point.value:  # masks leave every row only its own class
-        return solution_at(problem, replace(state, distance=0.0), Outcome.CONVERGED)
-    solution = _loop(screen, state, goal, may_rehearse=start is None)
-    separating = None if solution.separating is None else screen.kept[solution.separating]
+    state = State.first(screen.problem, None if start is None else start[screen.columns])
+    if state.point.value:
+        solution = _loop(screen, state, goal, may_rehearse=start is None)
+    else:  # masks leave every row only its own class
+        solution = solution_at(screen.problem, replace(state, distance=0.0), Outcome.CONVERGED)
+    separating = None if solution.separating is None else screen.columns[solution.separating]
     return replace(
         solution, coefficients=screen.widened(solution.coefficients), separating=separating
     )
