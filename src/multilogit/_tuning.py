@@ -27,6 +27,8 @@ LARGEST_COPY_BYTES = 2**32
 # Below these counts NumPy vectorizes only across rows, so classes or columns are laid out first.
 FEW_CLASSES = 48
 FEW_COLUMNS = 32
+# Under this many classes, a matrix product centres them faster than a subtraction does.
+CENTRED_BY_MATRIX = 14
 # Under this many rows, one slow call to `log1p` beats several fast ones.
 SHORT_LOGARITHMS = 1500
 # From this many columns, finding those in use is cheaper than carrying the empty ones.

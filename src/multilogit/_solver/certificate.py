@@ -222,8 +222,10 @@ def could_hide_an_outlier(local: LocalModel, inflation: float, distance: float) 
 
     `has_unfitted` finds such rows by their columns, unless `inflation` shows those to be collinear.
     """
+    if inflation <= _COLLINEAR:
+        return False
     leverage = (local.problem.columns.reach[:, None] ** 2 / local.diagonal).max() * inflation
-    return inflation > _COLLINEAR and distance * local.point.value * leverage > _LEVERAGE
+    return distance * local.point.value * leverage > _LEVERAGE
 
 
 def could_be_stale(local: LocalModel, inflation: float, earlier: Array | None) -> bool:

@@ -12,8 +12,8 @@ from multilogit._model import is_redundant
 from multilogit._objective.faces import Face
 from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
-from multilogit._solver.tail import Tail, by_output
-from multilogit._tuning import FEW_COLUMNS
+from multilogit._solver.tail import Tail
+from multilogit._tuning import CENTRED_BY_MATRIX
 from multilogit._typing import Array
 
 
@@ -112,7 +112,7 @@ class Coordinates:
         """`point`, with the gradient that it has when the intercepts follow the tail."""
         if self._means is None:
             return point
-        pull = self._centre_features(by_output(self._means, point.gradient[-1]))
+        pull = self._centre_features(self._means * point.gradient[-1])
         return Point(point.coefficients, point.value, np.subtract(point.gradient, pull, out=pull))
 
     def _coefficients(self, variables: Array) -> Array:
@@ -135,10 +135,11 @@ class Coordinates:
 
     def _gradient(self, slope: Array, variables: Array) -> Array:
         """Tᵀ g. Centring leaves `slope` as it is, since it sums to zero wherever W does."""
-        head, tail, result = self.head, self.tail, np.zeros(self.size, slope.dtype)
+        head, tail, result = self.head, self.tail, np.empty(self.size, slope.dtype)
         of_head = slope if self._is_all_head else slope[head.columns]
         head.fill_gradient(of_head, variables[: head.size], result[: head.size])
         if tail:
+            result[-1] = 0
             shared = sum(
                 self._chunks.map(lambda c: tail.fill_gradient(slope, c, result[head.size :]))
             )
@@ -161,7 +162,7 @@ def centring(is_centred: Array, n_outputs: int) -> Callable[[Array], Array]:
 
 def _centred(values: Array) -> Array:
     n_outputs = values.shape[1]
-    if n_outputs < FEW_COLUMNS:  # broadcasting over short rows is slower than a product
+    if n_outputs < CENTRED_BY_MATRIX:
         return values @ _centring_matrix(n_outputs, values.dtype)
     values -= values @ np.full((n_outputs, 1), 1 / n_outputs, values.dtype)
     return values

@@ -29,7 +29,7 @@ class LocalModel:
     def _measure(self, *powers: int) -> list[Array]:
         at = self.dtype if self.is_null else self.point.coefficients
         moments = self.problem.rows.sum(curvature.moments, at, powers)
-        return [each @ self.null_curvatures[None] if self.is_null else each for each in moments]
+        return [each.dot(self.null_curvatures[None]) if self.is_null else each for each in moments]
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:

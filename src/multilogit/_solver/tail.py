@@ -47,7 +47,7 @@ class Diagonal:
         """Fill in a chunk's own variables, and return its part of any shared one's gradient."""
         own = np.multiply(slope[chunk], self.scale[chunk], out=out.reshape(slope.shape)[chunk])
         if self.shift is not None:
-            own -= by_output(self.shift[chunk], slope[-1])
+            own -= self.shift[chunk] * slope[-1]
         return 0.0
 
 
@@ -96,7 +96,7 @@ def build_tail(local: LocalModel, face: Face, moving: Array, damping: float) -> 
 
     def scales(squares: Array, sums: Array, means: Array, floor: Array) -> Array:
         noise = squares * (_CANCELLATION * np.finfo(local.dtype).eps)
-        return (np.maximum(squares - means * sums, noise) * damping + floor) ** -0.5
+        return 1 / np.sqrt(np.maximum(squares - means * sums, noise) * damping + floor)
 
     if face.walls is None and moving.size * moving.shape[1] > tuning.QUIET_WORK:
         rest, loud = _quiet_step(local, moving, inverse_totals)
@@ -109,18 +109,13 @@ def build_tail(local: LocalModel, face: Face, moving: Array, damping: float) -> 
     if face.walls is not None:
         floor = np.maximum(floor, penalty_curvature(problem)[:, None], dtype=local.dtype)
         floor += face.bends()
-    means = by_output(sums, inverse_totals) * moving
+    means = sums * inverse_totals * moving
     scale = scales(squares, sums, means, floor) * moving
     if not problem.columns.has_intercept:
         return Diagonal(scale)
     return (
         Diagonal(scale, shift=means * scale) if face.walls is None else Diagonal(scale, means=means)
     )
-
-
-def by_output(values: Array, factors: Array) -> Array:
-    """`values * factors`. Broadcasting over short rows is slower than a matrix product."""
-    return values @ np.diag(factors) if 1 < len(factors) < tuning.FEW_COLUMNS else values * factors
 
 
 def _quiet_step(local: LocalModel, moving: Array, inverse_totals: Array) -> tuple[Array, Array]:
