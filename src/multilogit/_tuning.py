@@ -30,7 +30,7 @@ FEW_COLUMNS = 32
 # Under this many classes, a matrix product centres them faster than a subtraction does.
 CENTRED_BY_MATRIX = 14
 # Under this many rows, one slow call to `log1p` beats several fast ones.
-SHORT_LOGARITHMS = 1500
+SHORT_LOGARITHMS = 500
 # From this many columns, finding those in use is cheaper than carrying the empty ones.
 MANY_COLUMNS = 2**18
 # They are found by marking, and not by sorting, up to this many columns for each entry.

@@ -101,7 +101,9 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
 def _used_columns(face: Face) -> Array:
     if face.walls is None:
         return np.arange(len(face.moving))
-    return (face.moving.astype(np.float32) @ np.ones(face.moving.shape[1], np.float32)).nonzero()[0]
+    return (
+        face.moving.astype(np.float32).dot(np.ones(face.moving.shape[1], np.float32)).nonzero()[0]
+    )
 
 
 def _choose(local: LocalModel, face: Face, used: Array, advice: Advice) -> Plan:
@@ -115,7 +117,7 @@ def _choose(local: LocalModel, face: Face, used: Array, advice: Advice) -> Plan:
         limits = advice.budget, advice.ceiling if n_outputs == 1 or not joins_classes else 0.0
         if plan := affordable_plan(local, used, moving(used), joins_classes, *limits):
             return plan
-    totals = local.moments[0] @ np.full(n_outputs, 1 / n_outputs, local.dtype)
+    totals = local.moments[0].dot(np.full(n_outputs, 1 / n_outputs, local.dtype))
     ratio = totals / np.maximum(penalty_curvature(problem), np.finfo(np.float32).tiny)
     ratio[len(problem.columns.source) :] = np.inf
     curved = used[ratio[used] > tuning.CURVED]

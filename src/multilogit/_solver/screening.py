@@ -51,7 +51,7 @@ class Screen:
         whole, point = self._whole, state.point
         if self.problem is not whole:
             point = whole.evaluate(_placed(point.coefficients, self._kept, whole))
-        is_used = np.abs(point.coefficients) @ np.ones(whole.shape[1], np.float32) > 0
+        is_used = np.abs(point.coefficients).dot(np.ones(whole.shape[1], np.float32)) > 0
         is_used |= whole.penalty.l1[:, 0] == 0
         pulls = np.where(is_used, inf, whole.penalty.pulls(point))
         is_missing = pulls >= _CLEARLY_ASLEEP

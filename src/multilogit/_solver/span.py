@@ -9,10 +9,9 @@ import numpy as np
 
 from multilogit._typing import Array
 
-# What is left of a gradient is orthogonalized again if it is under this part of its square. Errors
-# compound from one vector to the next, so past the first few the second part applies.
-_CANCELLED = 0.01, 0.25
-_FEW_VECTORS = 10
+# A vector of the basis may be a mixture of stored ones whose lengths, squared, add up to this.
+# Rounding errors in the basis grow by as much.
+_LONGEST_MIXTURE = 30.0
 
 
 class Identity:
@@ -31,33 +30,44 @@ class Identity:
 
 
 class Span:
-    """Variables beyond the basis so far are zero, as are all earlier gradients by them."""
+    """Variables beyond the basis so far are zero, as are all earlier gradients by them.
+
+    The basis is `_mixing @ _stored`. Most gradients are stored as they come, which spares a sweep.
+    """
 
     def __init__(self, size: int, capacity: int, dtype: np.dtype) -> None:
-        self._basis, self._count = np.empty((capacity, size), dtype), 0
+        self._stored, self._count = np.empty((capacity, size), dtype), 0
+        self._mixing, self._squares = np.zeros((capacity, capacity)), np.zeros(capacity)
 
     @property
     def is_full(self) -> bool:
-        return self._count == len(self._basis)
+        return self._count == len(self._stored)
 
     def reduce(self, gradient: Array) -> Array:
         """`gradient` in the basis, once that has been extended to hold it."""
-        basis, reduced = self._basis[: self._count], np.zeros(len(self._basis))
-        reduced[: self._count] = known = basis @ gradient
-        if self.is_full:
-            return reduced
-        new = np.subtract(gradient, known @ basis, out=self._basis[self._count])
-        cancelled = _CANCELLED[self._count >= _FEW_VECTORS]
-        if (square := float(new @ new)) < cancelled * float(reduced @ reduced):
-            new -= (basis @ new) @ basis
-            before, square = square, float(new @ new)
-            if square < _CANCELLED[1] * before:  # it was all rounding error
-                return reduced
-        if np.finfo(new.dtype).tiny < square < np.inf:
-            new /= square**0.5
-            reduced[self._count] = new @ gradient
-            self._count += 1
+        reduced, is_held = self._take_in(gradient)
+        if not (is_held or self.is_full):
+            # If what is left of it can't be taken in either, that is all rounding error.
+            reduced += self._take_in(gradient - self.expand(reduced))[0]
         return reduced
 
     def expand(self, variables: Array) -> Array:
-        return variables[: self._count].astype(self._basis.dtype) @ self._basis[: self._count]
+        weights = variables @ self._mixing[:, : self._count]
+        return weights.astype(self._stored.dtype) @ self._stored[: self._count]
+
+    def _take_in(self, vector: Array) -> tuple[Array, bool]:
+        """`vector` in the basis, and whether it brought enough that is new to be stored."""
+        count = self._count
+        reduced = self._mixing[:, :count] @ (self._stored[:count] @ vector)
+        square = float(vector @ vector)
+        new = square - float(reduced @ reduced)
+        if self.is_full or not np.finfo(vector.dtype).tiny < new < np.inf:
+            return reduced, False
+        mixture = -reduced @ self._mixing
+        if square + mixture**2 @ self._squares > _LONGEST_MIXTURE * new:
+            return reduced, False
+        mixture[count], reduced[count] = 1, new**0.5
+        self._stored[count], self._squares[count] = vector, square
+        self._mixing[count] = mixture / reduced[count]
+        self._count += 1
+        return reduced, True
