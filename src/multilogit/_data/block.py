@@ -18,6 +18,7 @@ class Block:
     """Rows × working columns, with their targets.
 
     Logits and everything shaped like them are classes × rows, in either memory order.
+    Dense products use `dot`, because `@` keeps other threads waiting unless its result is large.
     """
 
     matrix: Matrix
@@ -39,14 +40,14 @@ class Block:
     def logits(self, coefficients: Array) -> Array:
         """Multiply by `coefficients`, columns × classes."""
         if isinstance(self.matrix, np.ndarray):
-            return (self._padded(coefficients.T) @ self.matrix.T)[: coefficients.shape[1]]
+            return self._padded(coefficients.T).dot(self.matrix.T)[: coefficients.shape[1]]
         logits = _sparse_product(self.matrix, coefficients).T
         return np.ascontiguousarray(logits) if len(logits) < tuning.FEW_CLASSES else logits
 
     def column_sums(self, row_values: Array) -> Array:
         """Sum each column times each class's `row_values`; columns × classes."""
         if isinstance(self.matrix, np.ndarray):
-            return (self._padded(row_values) @ self.matrix)[: len(row_values)].T.copy()
+            return self._padded(row_values).dot(self.matrix)[: len(row_values)].T.copy()
         return np.ascontiguousarray(_sparse_product(self._sparse_transpose, row_values.T))
 
     @cached_property

@@ -28,7 +28,7 @@ def outer_products(X: Matrix, roots: Array) -> Array:
         else:
             scaled = np.multiply(roots[:, None, rows], np.ascontiguousarray(X[rows].T), order="C")
             scaled = scaled.reshape(len(roots) * X.shape[1], -1)
-        return scaled @ scaled.T
+        return scaled.dot(scaled.T)  # `@` would keep other threads waiting
 
     width = max(len(roots) * X.shape[1], 1)
     length = max(tuning.CHUNK_ENTRIES // width, _LONG_PRODUCT, 4 * width)

@@ -13,7 +13,7 @@ _SHORT = 1024
 def totals(values: Array) -> Array:
     """`values.sum(axis=0)`."""
     ones = _kept_ones if len(values) <= _SHORT else np.ones
-    return ones(len(values), values.dtype) @ values
+    return ones(len(values), values.dtype).dot(values)
 
 
 _kept_ones = lru_cache(maxsize=16)(np.ones)
