@@ -12,7 +12,8 @@ SHARD_WORK = 10_000_000
 SHARD_COEFFICIENT_WORK = 16
 # The results of more shards than this are added up in pairs, side by side.
 SERIAL_SUMS = 3
-# A block's logits, and a dense block's features, stay in the cache.
+# A block's logits, and a dense block's features, stay in the cache. Smaller blocks mean more and
+# shorter calls, and threads then spend their time handing the interpreter to each other.
 BLOCK_LOGITS = 2**17
 BLOCK_ENTRIES = 2**20
 # Fewer rows than this leave a block's products too short for BLAS.

@@ -127,6 +127,4 @@ def _block_rows(X: Matrix, n_classes: int) -> int:
     cached = tuning.BLOCK_LOGITS // n_classes
     if sparse.issparse(X):
         return max(2 * cached, min(X.shape[1], tuning.MOST_BLOCK_LOGITS // n_classes), 1)
-    # A pass holds a few blocks' worth of scratch, which must stay small beside a large `X`.
-    entries = min(max(X.size // 16, tuning.BLOCK_ENTRIES // 4), tuning.BLOCK_ENTRIES)
-    return max(min(cached, entries // X.shape[1]), tuning.LEAST_BLOCK_ROWS)
+    return max(min(cached, tuning.BLOCK_ENTRIES // X.shape[1]), tuning.LEAST_BLOCK_ROWS)
