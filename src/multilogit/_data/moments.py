@@ -37,7 +37,7 @@ class Moments:
 def column_sums(X: Matrix, weights: Array) -> Array:
     if sparse.issparse(X):
         return weights @ X
-    return total(weights[rows] @ X[rows].astype(float, copy=False) for rows in _pieces(X))
+    return total(weights[rows].dot(X[rows].astype(float, copy=False)) for rows in _pieces(X))
 
 
 def _pieces(X: Array) -> list[slice]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from multilogit._data.features import check_features
 from multilogit._data.labels import Census, Encoding, distinct
 from multilogit._data.lazy import refuse_lazy
 from multilogit._data.moments import Moments, column_sums, moments
-from multilogit._data.rows import LocalRows, Rows
+from multilogit._data.rows import LocalRows, Rows, total
+from multilogit._data.shard import even_slices, row_view
 from multilogit._data.targets import Targets, check_offset, check_offset_classes, check_weights
-from multilogit._data.threads import Threads
-from multilogit._tuning import LISTED_COLUMNS
+from multilogit._data.threads import Threads, core_count
+from multilogit._tuning import BLOCK_ENTRIES, LISTED_COLUMNS
 from multilogit._typing import Array, Matrix
 
 
@@ -33,6 +35,10 @@ class Table(ABC):
     @abstractmethod
     def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up `function(part, *arguments)` over the `LocalTable`s that make this one up."""
+
+    def means(self, total_weight: float, threads: Threads) -> Array:
+        """The weighted mean of each column."""
+        return self.sum(LocalTable.column_sums, total_weight)
 
     @abstractmethod
     def narrowed(self, columns: Array) -> Table:
@@ -107,9 +113,16 @@ class LocalTable(Table):
             self, X=sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(columns)))
         )
 
-    def column_sums(self, total_weight: float) -> Array:
-        """This table's part of the weighted means."""
-        return column_sums(self.X, self.targets.weights_or_ones / total_weight)
+    def means(self, total_weight: float, threads: Threads) -> Array:
+        count = min(core_count(), self.X.size // BLOCK_ENTRIES, self.X.size // self.n_features)
+        shares = even_slices(self.X.shape[0], max(count, 1))
+        return total(threads.map(partial(self.column_sums, total_weight), shares))
+
+    def column_sums(self, total_weight: float, rows: slice | None = None) -> Array:
+        """These rows' part of the weighted means."""
+        rows = rows or slice(0, self.X.shape[0])
+        weights = self.targets[rows].weights_or_ones
+        return column_sums(row_view(self.X, rows), weights / total_weight)
 
     def census(self) -> Census:
         index, weights, size = self.targets.labels, self.targets.weights, len(self.labels)
@@ -132,7 +145,7 @@ class LocalTable(Table):
     def encoded(self, encoding: Encoding) -> Targets:
         """The targets in terms of the classes that the fit has, with their final weights."""
         given, position = self.targets, np.searchsorted(encoding.labels, self.labels)
-        codes, weights, offsets = encoding.codes[position][given.labels], given.weights, None
+        codes, weights, offsets = encoding.codes[position].take(given.labels), given.weights, None
         if (encoding.factors != 1).any():
             weights = encoding.factors[position][given.labels] * given.weights_or_ones
         if given.offsets is not None:

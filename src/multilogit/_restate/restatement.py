@@ -50,7 +50,7 @@ class Restatement:
             used = used[np.diff(used, prepend=-1) > 0]  # `unique` would hash them, which is slower
             self._reductions.append(UsedColumns(used, n_features))
             table, terms = table.narrowed(used), terms[used]
-        means = table.sum(LocalTable.column_sums, census.weights.sum())
+        means = table.means(census.weights.sum(), threads)
         if specification.standardize:
             terms = replace(terms, units=table.sum(methodcaller("moments")).deviations)
 

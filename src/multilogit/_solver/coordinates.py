@@ -7,13 +7,15 @@ from functools import cache
 import numpy as np
 
 from multilogit._data.rows import total
+from multilogit._data.shard import even_slices
 from multilogit._data.sums import totals
+from multilogit._data.threads import Threads
 from multilogit._model import is_redundant
 from multilogit._objective.faces import Face
 from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
 from multilogit._solver.tail import Tail
-from multilogit._tuning import CENTRED_BY_MATRIX
+from multilogit._tuning import BLOCK_ENTRIES, CENTRED_BY_MATRIX
 from multilogit._typing import Array
 
 
@@ -26,6 +28,7 @@ class Head:
     factors: Array  # groups × size × size
     # Where groups differ in size, the flat places in groups × size that are not padding.
     filled: Array | None
+    threads: Threads
     # One more variable takes some coefficients to their walls, which they reach at this length.
     landing: Array | None = None
     landing_length: float = 0.0
@@ -58,10 +61,18 @@ class Head:
     def _times(self, product: Callable[[Array, Array], Array], values: Array) -> Array:
         shape = self.factors.shape[:2]
         if self.filled is None:
-            return product(self.factors, values.reshape(shape)).reshape(-1)
+            return self._by_group(product, values.reshape(shape)).reshape(-1)
         padded = np.zeros(shape, values.dtype)
         padded.put(self.filled, values)
-        return product(self.factors, padded).take(self.filled)
+        return self._by_group(product, padded).take(self.filled)
+
+    def _by_group(self, product: Callable[[Array, Array], Array], values: Array) -> Array:
+        if (count := min(self.factors.size // BLOCK_ENTRIES, len(values))) < 2:
+            return product(self.factors, values)
+        parts = even_slices(len(values), count)
+        return np.concatenate(
+            self.threads.map(lambda at: product(self.factors[at], values[at]), parts)
+        )
 
 
 def _transposed_matvec(matrices: Array, vectors: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import multilogit._tuning as tuning
+from multilogit._data.threads import Threads
 from multilogit._model import is_redundant
 from multilogit._objective.faces import Face, Walls
 from multilogit._solver import hessians
@@ -33,7 +34,7 @@ class _Factor:
 
 def diagonal_head(local: LocalModel, plan: Plan) -> Head:
     scales = local.diagonal[plan.columns].reshape(-1, 1, 1) ** -0.5
-    return Head(plan.columns, np.arange(len(scales)), scales, None)
+    return Head(plan.columns, np.arange(len(scales)), scales, None, local.problem.chunks.threads)
 
 
 def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend: float) -> Head:
@@ -60,21 +61,21 @@ def build_head(local: LocalModel, plan: Plan, face: Face, gradient: Array, bend:
         hessian.flat[:: len(group) + 1] += added[group]
     if plan.joins_classes and is_redundant(moving.shape[1]):
         _couple_classes(measured[0], local, columns, groups[0], walls[0])
-    gradient = gradient[columns].reshape(-1)
+    gradient, threads = gradient[columns].reshape(-1), problem.chunks.threads
 
     def factorize() -> list[_Factor]:
         jobs = [job for job in zip(measured, groups, walls, strict=True) if len(job[1])]
         if max(map(len, groups)) < tuning.THREADED_FACTOR:
             return [_factorize(*job, gradient, lent) for job in jobs]
-        return problem.chunks.threads.map(lambda job: _factorize(*job, gradient, lent), jobs)
+        return threads.map(lambda job: _factorize(*job, gradient, lent), jobs)
 
-    head = _assemble(columns, factorize(), gradient)
+    head = _assemble(columns, factorize(), gradient, threads)
     if plan.sample_size and head.inflation > tuning.SUSPECT_INFLATION:
         probe = head.step(np.random.default_rng(0).normal(size=head.size), moving.shape)
         missed = hessians.of_missed_rows(local, plan, moving, probe)
         if any(map(np.any, missed)):
             measured = list(map(np.add, measured, missed, strict=True))
-            head = _assemble(columns, factorize(), gradient)
+            head = _assemble(columns, factorize(), gradient, threads)
     return head
 
 
@@ -148,7 +149,7 @@ def _held_at(walls: Walls, hessian: Array, whole: Whitening) -> tuple[Array, Whi
     return free, rest, step
 
 
-def _assemble(columns: Array, factors: list[_Factor], gradient: Array) -> Head:
+def _assemble(columns: Array, factors: list[_Factor], gradient: Array, threads: Threads) -> Head:
     sizes = [len(each.slots) for each in factors]
     filled = None
     if len(factors) == 1:
@@ -159,7 +160,7 @@ def _assemble(columns: Array, factors: list[_Factor], gradient: Array) -> Head:
             padded[:size, :size] = each.whitening.factor
         if min(sizes) < max(sizes):
             filled = (np.arange(max(sizes)) < np.array(sizes)[:, None]).reshape(-1).nonzero()[0]
-    head = Head(columns, np.concatenate([each.slots for each in factors]), stacked, filled)
+    head = Head(columns, np.concatenate([each.slots for each in factors]), stacked, filled, threads)
     head.blurred = np.concatenate([each.whitening.blurred for each in factors]).nonzero()[0]
     head.inflation = max(each.whitening.inflation for each in factors)
     head.is_faithful = all(each.is_faithful for each in factors)
