@@ -41,7 +41,7 @@ def fit(problem: Problem, optimum: float | None = None, **parameters: Any) -> Fi
 
 
 def timing(problem: Problem) -> Iterator[dict]:
-    """A job for a worker. A long-lived process would spare us page faults that the rivals pay."""
+    """A job for a worker. We are timed in the same kind of process as the rivals."""
     yield {"seconds": best_time(lambda: train(estimator(problem), problem))[0]}
 
 

@@ -17,6 +17,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
+import numpy as np
+
 from benchmarks.problem import Problem
 
 
@@ -47,6 +49,8 @@ def serve(preloaded: str) -> None:
     os.dup2(2, 1)  # What a rival prints must not be read as a reply.
     warnings.simplefilter("ignore")
     import_module(preloaded)
+    # Importing multilogit does the same, which spares page faults. Every rival gets that gain too.
+    np.empty(2**25 - 2**16, np.uint8)
     folder, problem = None, None
     for line in sys.stdin:
         module, function, wanted_folder, arguments = json.loads(line)

@@ -35,9 +35,9 @@ def limited_to(strongest):
     """Deny small problems the preconditioners that large ones can't afford."""
     affordable = preconditioner.affordable_plan
 
-    def restricted(local, columns, moving, joins_classes, budget):
+    def restricted(local, columns, moving, joins_classes, *limits):
         allowed = strongest == "whole" or (strongest == "blocks" and not joins_classes)
-        return affordable(local, columns, moving, joins_classes, budget) if allowed else None
+        return affordable(local, columns, moving, joins_classes, *limits) if allowed else None
 
     return patch.object(preconditioner, "affordable_plan", restricted)
 

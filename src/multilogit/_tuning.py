@@ -107,6 +107,8 @@ LEAST_DAMPING = 0.03
 FAR_BEND = 1.0
 NEAR_BEND = 1e-4
 LEAST_BEND = 1e-7
+# A first step of less than this part of Newton's has been caught on walls.
+CAUGHT_STEP = 1e-3
 # As many coefficients may enter as are in use, and at least this many for each output.
 LEAST_ENTERING = 100
 # How often the prediction of which walls a step meets may find that it overlooked some.

@@ -25,6 +25,42 @@ def test_extreme_scales_give_the_same_unpenalized_model(size, is_sparse):
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"l1_ratio": 1.0}, {"l1_ratio": 1.0, "grouped": True}], ids=str
+)
+def test_dead_columns_leave_the_fit_in_float32(options, is_sparse, make_data):
+    X, y = make_data(1000, 8)
+    X[:, [2, 5]] *= 1e-33
+    coef = assert_within_tol(plain_case(X, y, is_sparse, **options)).coef_
+    assert not coef[:, [2, 5]].any()
+    np.testing.assert_array_equal(coef, coef.astype(np.float32))
+
+
+def test_a_dead_column_keeps_its_bounds(make_data):
+    X, y = make_data(1000, 8)
+    X[:, 2] *= 1e-33
+    model = SoftmaxRegression(bounds=(np.where(np.arange(8) == 2, 0.5, -np.inf), np.inf)).fit(X, y)
+    np.testing.assert_array_equal(model.coef_[:, 2], 0.5)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+def test_columns_that_are_all_dead_leave_a_model(l1_ratio, make_data):
+    X, y = make_data(1000, 8)
+    model = SoftmaxRegression(l1_ratio=l1_ratio, fit_intercept=False).fit(X * 1e-33, y)
+    np.testing.assert_allclose(model.predict_proba(X * 1e-33), 1 / 3)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_shares_of_the_rows_add_up_to_the_weighted_means(is_sparse, make_data, monkeypatch):
+    monkeypatch.setattr("multilogit._data.table.BLOCK_ENTRIES", 100)
+    monkeypatch.setattr("multilogit._data.table.core_count", lambda: 7)
+    X, y = make_data()
+    weights = np.arange(len(y)) % 4.0
+    model = SoftmaxRegression().fit(sparse.csr_array(X) if is_sparse else X, y, weights)
+    np.testing.assert_allclose(model.baseline_, np.average(X, axis=0, weights=weights))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
 def test_proportional_empty_and_constant_columns(is_sparse):
     rng = np.random.default_rng(0)
     base = rng.normal(size=(200, 5)) * (rng.random((200, 5)) < 0.3)

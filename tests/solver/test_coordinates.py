@@ -39,7 +39,7 @@ def test_the_gradient_by_the_variables_matches_finite_differences(
         problem = Restatement(table, threads, Specification(**PENALTIES[penalty])).problem(1.0)
         # Away from the null model, where every class would see the same means.
         point = evaluate_as(problem, rng.normal(size=problem.shape), np.dtype(float))
-        advice = Advice(budget, damping=0.5, bend=1e-4, last_gain=0)
+        advice = Advice(budget, ceiling=0, damping=0.5, bend=1e-4, last_gain=0)
         preconditioner = precondition(LocalModel(problem, point), advice)
         assert preconditioner.has_tail == (kind != "whole")
         evaluate, size = preconditioner.coordinates.evaluate, preconditioner.coordinates.size

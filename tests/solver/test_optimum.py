@@ -136,3 +136,26 @@ def test_many_cores_reach_the_optimum(n_cores, is_sparse, monkeypatch):
 
 def test_a_penalty_that_float32_cannot_feel_does_not_send_the_fit_in_circles():
     assert_within_tol(varied_case(1000174, "tall", "elastic-net"), max_iter=200)
+
+
+def test_a_very_weak_elastic_net_on_wild_scales_does_not_stall_at_the_optimum():
+    """Rounding decides which `C` stalls, and about one in a hundred of these would."""
+    case = random_case(7, l1_ratio=0.5)
+    for factor in 1 + np.arange(150) / 1000:
+        model = SoftmaxRegression(**case.parameters | {"C": case.parameters["C"] * factor})
+        assert case.fit(model).suboptimality_ <= model.tol
+
+
+def test_correlated_columns_get_class_blocks_long_before_a_diagonal_would_finish(make_data):
+    rng = np.random.default_rng(0)
+    factors, y = make_data(2000, 400, 3)
+    X = np.maximum(factors * np.arange(1, 401) ** -1.0 @ rng.normal(size=(400, 600)), 0)
+    assert assert_within_tol(plain_case(X, y)).n_iter_[0] < 80
+
+
+def test_large_heads_are_shared_among_threads_in_order(monkeypatch, make_data):
+    X, y = make_data(300, 8, 5)
+    with limited_to("blocks"):
+        expected = SoftmaxRegression().fit(X, y)
+        monkeypatch.setattr("multilogit._solver.coordinates.BLOCK_ENTRIES", 100)
+        np.testing.assert_array_equal(SoftmaxRegression().fit(X, y).coef_, expected.coef_)

@@ -33,13 +33,11 @@ class Schedule:
         self._diagonal_step, self._worst_diagonal_step = tuning.DIAGONAL_FIRST_STEP, 1.0
 
     def advice(self, local: LocalModel, state: State, goal: Goal) -> Advice:
-        is_far = local.is_null or tuning.FAR < state.distance < inf
-        most_bend = tuning.FAR_BEND if is_far else tuning.NEAR_BEND
         return Advice(
             budget=self._budget(),
             ceiling=self._ceiling(state.distance, goal.tol),
             damping=self._damping(),
-            bend=min(max(state.distance, tuning.LEAST_BEND), most_bend),
+            bend=self._bend(local, state, goal),
             last_gain=goal.target * local.point.value,
         )
 
@@ -64,6 +62,16 @@ class Schedule:
             return 0.0
         under_diagonal = log(min(max(distance, tol), 1) / tol) / self._worst_diagonal_step**0.5
         return max(under_diagonal - tuning.HEAD_ITERATIONS, self._afforded)
+
+    def _bend(self, local: LocalModel, state: State, goal: Goal) -> float:
+        # Where F is flat, Newton's step can be long enough to meet walls before it has removed the
+        # other slopes. Once that step promises nothing, it is safe to shorten it.
+        is_caught = self._first_steps.get((True, False), 1.0) < tuning.CAUGHT_STEP
+        if is_caught and state.first_decrement < tuning.EXHAUSTED * goal.tol * local.point.value:
+            return tuning.FAR_BEND
+        is_far = local.is_null or tuning.FAR < state.distance < inf
+        most = tuning.FAR_BEND if is_far else tuning.NEAR_BEND
+        return min(max(state.distance, tuning.LEAST_BEND), most)
 
     def _damping(self) -> float:
         if not (self._problem.penalty.is_smooth and self._problem.columns.has_uneven_rows):

@@ -19,7 +19,7 @@ from multilogit._typing import Array
 # and what error remains in the others could be hiding that it belongs in.
 _CLEARLY_ASLEEP = 0.99
 # A column is silent if its penalty keeps it from moving any logit by more than this, and by more
-# than this part of what some other column could.
+# than this part of what some other column could, so that one is always left.
 _SILENT = 1e-20
 
 
