@@ -77,6 +77,8 @@ BUDGET_GROWTH = 0.25
 SMALL_BUDGET = 100.0
 # Under a head of all the columns, a fit that is far off takes about this many more iterations.
 HEAD_ITERATIONS = 25
+# A slow start says little of the pace to come, so it counts as gaining this many factors of e.
+LEAST_PROGRESS = 5.0
 # Some of the columns help much less than all of them, so they get this part of the budget.
 PARTIAL_BUDGET = 1 / 8
 LARGEST_FACTORS = 2**26

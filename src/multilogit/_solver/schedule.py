@@ -60,8 +60,11 @@ class Schedule:
         """
         if not (self._problem.penalty.is_smooth and self._n_iterations):
             return 0.0
-        under_diagonal = log(min(max(distance, tol), 1) / tol) / self._worst_diagonal_step**0.5
-        return max(under_diagonal - tuning.HEAD_ITERATIONS, self._afforded)
+        distance = min(max(distance, tol), 1)
+        # Iterations for each factor of e: by the first steps, or as taken so far if that is more.
+        so_far = self._n_iterations / max(-log(distance), tuning.LEAST_PROGRESS)
+        pace = max(self._worst_diagonal_step**-0.5, so_far)
+        return max(pace * log(distance / tol) - tuning.HEAD_ITERATIONS, self._afforded)
 
     def _bend(self, local: LocalModel, state: State, goal: Goal) -> float:
         # Where F is flat, Newton's step can be long enough to meet walls before it has removed the
