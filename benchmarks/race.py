@@ -16,7 +16,7 @@ from benchmarks.worker import time_limit
 _ENDLESS = 10**7
 _MOST_DIGITS = 14
 # A first run also pays for page faults and cold caches, which the repeats that count do not.
-_GRACE_SECONDS = 0.05
+_GRACE_SECONDS = 0.15
 
 
 def ready() -> Iterator[dict]:

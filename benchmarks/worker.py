@@ -5,6 +5,7 @@ and replies are lines of JSON. A job is a generator of dictionaries, sent as the
 what it learned before a cut-off is kept.
 """
 
+import gc
 import json
 import os
 import signal
@@ -59,6 +60,7 @@ def serve(preloaded: str) -> None:
             if wanted_folder != folder:
                 folder, problem = wanted_folder, Problem.load(Path(wanted_folder))
             arguments["problem"] = problem
+        gc.freeze()  # or the child's first collection would copy every page, inside a timed run
         if (child := os.fork()) == 0:
             _run_in_child(job, arguments, replies)
         try:
