@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import multilogit._tuning as tuning
+from multilogit._data.sums import totals
 from multilogit._model import is_redundant
 from multilogit._objective.faces import Face
 from multilogit._solver.coordinates import Coordinates
@@ -101,9 +102,7 @@ def precondition(local: LocalModel, advice: Advice) -> Preconditioner:
 def _used_columns(face: Face) -> Array:
     if face.walls is None:
         return np.arange(len(face.moving))
-    return (
-        face.moving.astype(np.float32).dot(np.ones(face.moving.shape[1], np.float32)).nonzero()[0]
-    )
+    return totals(face.moving.astype(np.float32).T).nonzero()[0]
 
 
 def _choose(local: LocalModel, face: Face, used: Array, advice: Advice) -> Plan:
@@ -117,8 +116,8 @@ def _choose(local: LocalModel, face: Face, used: Array, advice: Advice) -> Plan:
         limits = advice.budget, advice.ceiling if n_outputs == 1 or not joins_classes else 0.0
         if plan := affordable_plan(local, used, moving(used), joins_classes, *limits):
             return plan
-    totals = local.moments[0].dot(np.full(n_outputs, 1 / n_outputs, local.dtype))
-    ratio = totals / np.maximum(penalty_curvature(problem), np.finfo(np.float32).tiny)
+    curvatures = local.moments[0].dot(np.full(n_outputs, 1 / n_outputs, local.dtype))
+    ratio = curvatures / np.maximum(penalty_curvature(problem), np.finfo(np.float32).tiny)
     ratio[len(problem.columns.source) :] = np.inf
     curved = used[ratio[used] > tuning.CURVED]
     ranked = curved[np.argsort(-ratio[curved], kind="stable")]

@@ -10,6 +10,7 @@ from math import inf
 import numpy as np
 
 import multilogit._tuning as tuning
+from multilogit._data.sums import totals
 from multilogit._objective.point import Point
 from multilogit._objective.problem import Problem
 from multilogit._solver.state import State, is_small
@@ -51,7 +52,7 @@ class Screen:
         whole, point = self._whole, state.point
         if self.problem is not whole:
             point = whole.evaluate(_placed(point.coefficients, self._kept, whole))
-        is_used = np.abs(point.coefficients).dot(np.ones(whole.shape[1], np.float32)) > 0
+        is_used = totals(np.abs(point.coefficients).T) > 0
         is_used |= whole.penalty.l1[:, 0] == 0
         pulls = np.where(is_used, inf, whole.penalty.pulls(point))
         is_missing = pulls >= _CLEARLY_ASLEEP
